@@ -1,0 +1,120 @@
+"""Baseline families. Each is one formula, from which its rate, inverse and numbers follow."""
+
+from itertools import pairwise
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+import sympy as sp
+from pydantic import AfterValidator, Field, model_validator
+
+from .curves import Curve
+from .domains import NonNegative, Positive, Real, Shape
+from .expressions import user_formula
+from .spec import Choice, Named, dotted
+from .symbols import TIME, Formula, exact
+
+MAX_TIMES = 1000
+
+
+def _increasing(times: tuple[float, ...]) -> tuple[float, ...]:
+    if any(later <= earlier for earlier, later in pairwise(times)):
+        raise ValueError("must increase")
+    return times
+
+
+Times = Annotated[tuple[Positive, ...], Field(max_length=MAX_TIMES), AfterValidator(_increasing)]
+
+
+class Baseline(Choice):
+    """A cumulative rate that starts at 0. As a lifetime, its survival is exp(-cumulative)."""
+
+    family: str
+
+    def formula(self, t: Formula) -> Formula:
+        """The cumulative rate at t."""
+        raise NotImplementedError
+
+    def define(self) -> Curve:
+        """The curve, when called on a `symbolic()` copy."""
+        return Curve.from_cumulative(self.formula(TIME))
+
+    def curve(self) -> Curve:
+        """The curve of this baseline on its own, ready to give numbers."""
+        return self.symbolic().define().at({dotted(p.path): p.value for p in self.numbers()})
+
+
+class Exponential(Baseline):
+    """Cumulative `rate * t`."""
+
+    family: Literal["exponential"] = "exponential"
+    rate: Positive
+
+    def formula(self, t: Formula) -> Formula:
+        return self.rate * t
+
+
+class Weibull(Baseline):
+    """Cumulative `rate * t**shape`. The usual Weibull scale is `rate**(-1/shape)`."""
+
+    family: Literal["weibull"] = "weibull"
+    rate: Positive
+    shape: Shape
+
+    def formula(self, t: Formula) -> Formula:
+        return self.rate * t**self.shape
+
+
+class Piecewise(Baseline):
+    """The rate is `rates[j]` on (cuts[j-1], cuts[j]], and the last rate holds for ever."""
+
+    settings: ClassVar[frozenset[str]] = frozenset({"cuts"})
+    family: Literal["piecewise"] = "piecewise"
+    cuts: Times
+    rates: tuple[NonNegative, ...]
+
+    @model_validator(mode="after")
+    def _one_rate_a_piece(self) -> Self:
+        if len(self.rates) != len(self.cuts) + 1:
+            raise ValueError(
+                f"{len(self.cuts)} cuts need {len(self.cuts) + 1} rates, not {len(self.rates)}"
+            )
+        return self
+
+    def formula(self, t: Formula) -> Formula:
+        edges = [0, *map(exact, self.cuts)]
+        reached = [*(sp.Min(t, edge) for edge in edges), t]
+        spans = zip(self.rates, pairwise(reached), strict=True)
+        return sp.Add(*(rate * (high - low) for rate, (low, high) in spans))
+
+    def define(self) -> Curve:
+        within = [*(exact(cut) >= TIME for cut in self.cuts), True]
+        rate = sp.Piecewise(*zip(self.rates, within, strict=True))
+        return Curve(rate, self.formula(TIME), self.cuts)
+
+
+class CustomBaseline(Baseline):
+    """The user's own baseline: a formula in `t` for either its `cumulative` or its `rate`."""
+
+    family: Literal["custom"] = "custom"
+    cumulative: str | None = None
+    rate: str | None = None
+    parameters: Named[Real] = Field(default_factory=dict)
+
+    def define(self) -> Curve:
+        if self.cumulative is not None:
+            return Curve.from_cumulative(user_formula(self.cumulative, TIME, self.parameters))
+        return Curve.from_rate(user_formula(self.rate or "", TIME, self.parameters))
+
+    @model_validator(mode="after")
+    def _is_a_baseline(self) -> Self:
+        if (self.cumulative is None) == (self.rate is None):
+            raise ValueError("give one of 'cumulative' and 'rate', as a formula in t")
+        curve = self.curve()
+        times = np.geomspace(1e-6, 1e6, 1201)
+        rates = curve.rate(times)
+        if np.isnan(rates[times <= 1]).all():
+            raise ValueError("the rate is not a real number for small t")
+        if (rates < 0).any():
+            raise ValueError(f"the rate is negative at t = {times[np.argmax(rates < 0)]:.3g}")
+        curve.check_start()
+        return self

@@ -1,0 +1,40 @@
+"""Who is observed, and for how long."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, field_validator
+
+from .baselines import Times
+from .distributions import Distribution, check_time
+from .domains import Positive
+from .spec import Named, Spec
+
+RESERVED_NAMES = frozenset({"id", "time", "status", "t", "m", "w", "alpha", "variance"})
+"""Columns of the event table and names of the quantity language."""
+
+
+def check_covariate_names(named: Named[object]) -> Named[object]:
+    for name in named:
+        if name in RESERVED_NAMES or not name.strip():
+            taken = ", ".join(sorted(RESERVED_NAMES))
+            raise ValueError(f"a covariate cannot be called {name!r}; these are taken: {taken}")
+    return named
+
+
+class Design(Spec):
+    """Follow-up ends at death, at `dropout` or at the `horizon`, whichever is first."""
+
+    covariates: Named[Distribution] = Field(default_factory=dict)
+    dropout: Annotated[Distribution, AfterValidator(check_time)] | None = None
+    horizon: Positive | None = None
+    visits: Times | None = None
+    """If given, only counts between visits are seen, and death only to within an interval."""
+
+    _names = field_validator("covariates")(check_covariate_names)
+
+    @field_validator("visits")
+    @classmethod
+    def _not_empty(cls, visits: Times | None) -> Times | None:
+        if visits == ():
+            raise ValueError("must list at least one time")
+        return visits

@@ -1,0 +1,68 @@
+"""What every kind of model comes down to: two rates, given the frailty and the past."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import sympy as sp
+from numpy.typing import ArrayLike
+
+from .curves import Curve
+from .symbols import FRAILTY, LEVEL, TIME, Formula, covariate
+
+Clock = Literal["calendar", "gap"]
+
+
+@dataclass(frozen=True)
+class Process:
+    """The rate of events or of death, in the symbols of the model's parameters.
+
+    With frailty w, m earlier events and score z = exp(sum of effects * covariates), it is
+    `count_factor(m) * w**frailty_power * d/dt link(z * baseline(t * w**time_power))`.
+    """
+
+    baseline: Curve
+    effects: Mapping[str, Formula] = field(hash=False)
+    frailty_power: Formula = sp.S.One
+    count_factor: Formula = sp.S.One
+    time_power: Formula = sp.S.Zero
+    link: Formula = LEVEL
+    clock: Clock = "calendar"
+    """With "gap", t is the time since the last event."""
+
+    def at(self, values: Mapping[str, ArrayLike]) -> Self:
+        return replace(self, baseline=self.baseline.at(values))
+
+    @property
+    def score(self) -> Formula:
+        return sp.exp(sp.Add(*(effect * covariate(name) for name, effect in self.effects.items())))
+
+    @property
+    def is_mixed_poisson(self) -> bool:
+        """Whether the rate is a power of w times a function of calendar time and covariates."""
+        return self.count_factor == 1 and self.time_power == 0 and self.clock == "calendar"
+
+    @property
+    def cumulative(self) -> Formula:
+        """The integral of `rate` from 0 to t, with the count held at m."""
+        level = self.score * self.baseline.integral.subs(TIME, TIME * FRAILTY**self.time_power)
+        return self.count_factor * FRAILTY**self.frailty_power * self.link.subs(LEVEL, level)
+
+    @property
+    def rate(self) -> Formula:
+        """The rate in t, w, m, the covariates and the parameters."""
+        slope = sp.diff(self.link, LEVEL).subs(LEVEL, self.score * self.baseline.integral)
+        unit = slope * self.score * self.baseline.rate_formula
+        weight = self.count_factor * FRAILTY ** (self.frailty_power + self.time_power)
+        return weight * unit.subs(TIME, TIME * FRAILTY**self.time_power)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A model's conditional rates and the law of the frailty that they share."""
+
+    events: Process
+    death: Process | None
+    """None if nobody dies."""
+    density: Formula | None
+    """The frailty's density in w; None if w is always 1."""
