@@ -1,0 +1,1 @@
+"""Observable quantities derived from a model's definition, as formulas and as numbers."""

@@ -1,0 +1,1 @@
+"""Claims, Monte Carlo tests and calibration."""
