@@ -1,5 +1,23 @@
 """The one checked event table, and reading and writing it."""
 
-from .table import CENSORED, DEATH, EVENT, EventTable
+from .files import write
+from .formulas import Terms
+from .matrix import Covariates, covariates, drop_missing
+from .problems import DataError
+from .reading import read
+from .table import CENSORED, DEATH, EVENT, EventTable, Excluded
 
-__all__ = ["CENSORED", "DEATH", "EVENT", "EventTable"]
+__all__ = [
+    "CENSORED",
+    "DEATH",
+    "EVENT",
+    "Covariates",
+    "DataError",
+    "EventTable",
+    "Excluded",
+    "Terms",
+    "covariates",
+    "drop_missing",
+    "read",
+    "write",
+]

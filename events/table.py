@@ -1,16 +1,26 @@
 """The one event table. Readers and simulators build it; compiled loops trust it."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from ..model.errors import InputError
 from ..model.symbols import Floats
+from .problems import listed
 
 CENSORED, EVENT, DEATH = 0, 1, 2
+
+
+class Excluded(NamedTuple):
+    """Something in the data that fits do not see, such as an "event at entry"."""
+
+    id: str
+    reason: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +52,8 @@ class EventTable:
     amount_kind: Literal["count", "cost"] | None = None
     death_after: Floats | None = None
     """For each subject, death lies in (death_after, exit]. NaN if it is exact or was not seen."""
+    excluded: tuple[Excluded, ...] = ()
+    """The subjects and events that were left out, and why."""
 
     @property
     def n_subjects(self) -> int:
@@ -104,16 +116,60 @@ class EventTable:
         fixed = self.fixed.take(self.subject).reset_index(drop=True)
         return fixed if self.varying is None else pd.concat([fixed, self.varying], axis=1)
 
+    @property
+    def covariate_names(self) -> list[str]:
+        return [*self.fixed.columns, *([] if self.varying is None else self.varying.columns)]
+
+    def take(self, positions: ArrayLike) -> "EventTable":
+        """The subjects at these positions (or under this mask), in the order given.
+
+        If any is taken twice, as in a bootstrap, the subjects are numbered afresh from 1.
+        """
+        try:
+            chosen = np.arange(self.n_subjects)[np.atleast_1d(np.asarray(positions))]
+        except IndexError as error:
+            raise InputError(f"cannot take these of {self.n_subjects} subjects: {error}") from None
+        if chosen.ndim != 1 or not chosen.size:
+            raise InputError("take needs a flat list of at least one subject")
+        lengths = np.diff(self.offsets)[chosen]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        rows = np.repeat(self.offsets[chosen] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        by_row, by_subject = ("stop", "status", "given_start", "amount"), ("cluster", "death_after")
+        arrays = {
+            name: values[index]
+            for names, index in [(by_row, rows), (by_subject, chosen)]
+            for name in names
+            if (values := getattr(self, name)) is not None
+        }
+        varying = self.varying
+        return replace(
+            self,
+            offsets=offsets,
+            fixed=self.fixed.take(chosen).reset_index(drop=True),
+            varying=None if varying is None else varying.take(rows).reset_index(drop=True),
+            given_ids=self.ids[chosen] if np.bincount(chosen).max() == 1 else None,
+            **arrays,
+        )
+
+    def equals(self, other: "EventTable") -> bool:
+        """Whether both hold exactly the same subjects, rows and covariates."""
+        return self.to_frame().equals(other.to_frame())
+
     def to_frame(self) -> pd.DataFrame:
         """Columns id, time, status (0 censored, 1 event, 2 death), then the covariates.
 
-        With delayed entry or gaps, `start` and `stop` stand in place of `time`.
+        With delayed entry, gaps or a covariate called time, `start` and `stop` replace `time`.
+        A covariate whose name is otherwise taken gets a leading apostrophe.
         """
-        columns: dict[str, object] = {"id": self.ids[self.subject]}
-        if self.given_start is None:
+        return self.labelled_frame(self.ids)
+
+    def labelled_frame(self, ids: NDArray[Any], taken: Collection[str] = ()) -> pd.DataFrame:
+        """`to_frame` with these ids, and with more names that a covariate cannot have."""
+        columns: dict[str, object] = {"id": pd.Series(ids).array.take(self.subject)}
+        if self.given_start is None and "time" not in self.covariate_names:
             columns["time"] = self.stop
         else:
-            columns |= {"start": self.given_start, "stop": self.stop}
+            columns |= {"start": self.start, "stop": self.stop}
         columns["status"] = self.status.astype(np.int64)
         if self.amount_kind:
             columns[self.amount_kind] = self.amount
@@ -122,12 +178,22 @@ class EventTable:
             columns["death_after"] = np.where(self.status == DEATH, lower, np.nan)
         if self.cluster is not None:
             columns["cluster"] = self.cluster[self.subject]
-        return pd.concat([pd.DataFrame(columns), self.row_covariates()], axis=1)
+        for name, values in self.row_covariates().items():
+            clashes = name in columns or str(name).lower() in taken
+            columns[f"'{name}" if clashes else str(name)] = values
+        return pd.DataFrame(columns)
 
     def __repr__(self) -> str:
-        varying = [] if self.varying is None else self.varying.columns
-        names = ", ".join(map(str, [*self.fixed.columns, *varying])) or "none"
+        names = ", ".join(map(str, self.covariate_names)) or "none"
         return (
             f"EventTable({self.n_subjects:,} subjects, {self.counts.sum():,} events, "
             f"{self.died.sum():,} deaths; covariates: {names})"
-        )
+        ) + "".join(f"\n{note}" for note in self.notes)
+
+    @property
+    def notes(self) -> list[str]:
+        """A line for each reason in `excluded`, for results to repeat."""
+        ids: dict[str, list[str]] = {}
+        for entry in self.excluded:
+            ids.setdefault(entry.reason, []).append(entry.id)
+        return [f"left out, {reason}: id {listed(some)}" for reason, some in ids.items()]

@@ -1,0 +1,210 @@
+"""Reading users' data into the event table."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..model.errors import InputError, shown
+from ..model.files import FilePath
+from ..model.symbols import Floats
+from . import cells, files, histories, matrix
+from .formulas import Terms
+from .histories import Rows
+from .problems import Problems, listed
+from .roles import Columns, assign, check_columns
+from .status import Codes, Status
+from .table import DEATH, EVENT, EventTable
+
+
+def read(
+    source: FilePath | pd.DataFrame | EventTable,
+    columns: Columns | None = None,
+    *,
+    codes: Codes | None = None,
+    drop_missing: Terms | bool = False,
+    decimal: Literal[".", ","] | None = None,
+    sheet: str | None = None,
+) -> EventTable:
+    """The checked table of a DataFrame, or of a CSV, TSV, Parquet or xlsx file.
+
+    `columns` maps roles to columns, as in {"start": "t.start"}. `codes` gives the meaning of the
+    status column, as in {"censored": 0, "event": 1, "death": [2, 3]}. `drop_missing` is a formula
+    (or True for every covariate): subjects who lack a value that it uses are left out and listed.
+    """
+    columns = check_columns(columns)
+    if decimal not in (None, ".", ","):
+        raise InputError(f"decimal = {shown(decimal)}: must be '.' or ','")
+    if isinstance(source, EventTable) and not columns and codes is None:
+        table = source
+    elif isinstance(source, pd.DataFrame):
+        table = _Reader(source, columns, decimal).table(codes)
+    elif isinstance(source, str | os.PathLike):
+        try:
+            table = _Reader(files.load(Path(source), columns, sheet), columns, decimal).table(codes)
+        except InputError as error:
+            error.args = (f"{source}: {error}",)
+            raise
+    else:
+        raise InputError(f"data must be a path or a DataFrame, not {shown(source)}")
+    if drop_missing is False:
+        return table
+    return matrix.drop_missing(table, None if drop_missing is True else drop_missing)
+
+
+def _blank(column: pd.Series) -> NDArray[np.bool_]:
+    if column.dtype.kind in "biuf":
+        return column.isna().to_numpy()
+    return cells.pc.equal(cells.text(column), "").fill_null(True).to_numpy(zero_copy_only=False)
+
+
+def _tidied(frame: pd.DataFrame) -> pd.DataFrame:
+    """With trimmed headers, and without empty rows and unnamed columns."""
+    in_index = [name for name in frame.index.names if name and name not in frame.columns]
+    frame = frame.reset_index(in_index) if in_index else frame
+    headers = pd.Index([str(name).strip() for name in frame.columns])
+    frame = frame.set_axis(headers, axis=1).loc[:, headers != ""]
+    if twice := [name for name, count in Counter(frame.columns).items() if count > 1]:
+        raise InputError(f"more than one column is called {listed(twice)}")
+    empty = np.arange(len(frame))
+    for _, column in frame.items():
+        empty = empty[_blank(column if len(empty) == len(frame) else column.iloc[empty])]
+    if len(empty) == len(frame):
+        raise InputError("there are no rows of data")
+    return frame.iloc[np.delete(np.arange(len(frame)), empty)] if len(empty) else frame
+
+
+class _Reader:
+    def __init__(self, frame: pd.DataFrame, columns: Columns, decimal: str | None) -> None:
+        frame = _tidied(frame)
+        roles = assign(list(frame.columns), columns)
+        self.decimal, self.size = decimal, len(frame)
+        self.role: dict[str, Any] = {role: frame[name] for role, name in roles.items()}
+        self.covariates = {
+            cells.unescaped(str(name)): cells.covariate(column, decimal)
+            for name, column in frame.items()
+            if name not in roles.values()
+        }
+        self.subject, self.ids = np.arange(self.size), np.arange(1, self.size + 1)
+        if "id" in roles:
+            self.subject, self.ids = cells.subjects(self.role["id"])
+        self.problems = Problems(frame.index, self._ids_at)
+        self.unplaced = self.subject < 0
+        self.problems.add("the id is empty", self.unplaced)
+
+    def _ids_at(self, positions: NDArray[np.int64]) -> NDArray[np.object_]:
+        return np.append(cells.as_text(self.ids), "")[self.subject[positions]]
+
+    def table(self, codes: Codes | None) -> EventTable:
+        role, problems = self.role, self.problems
+        if codes is not None and "status" not in role:
+            raise InputError("codes describe a status column, and there is none")
+        status = Status(role["status"], codes, problems) if "status" in role else None
+        rows = self._intervals() if "upper" in role else self._rows(status)
+        if "start" in role:
+            rows.start = self._time("start")
+            backwards = (rows.stop < rows.start) & ~self.unplaced
+            problems.add("stop is before start", backwards)
+            self.unplaced |= backwards
+            if "upper" in role:
+                rows.death_after = np.where(rows.death_after == 0, rows.start, rows.death_after)
+        kind = "count" if "count" in role else "cost" if "cost" in role else None
+        if kind:
+            rows.amount = self._amount(kind, rows)
+        clusters = None
+        if "cluster" in role:
+            rows.cluster, clusters = cells.subjects(role["cluster"])
+            problems.add("the cluster is empty", rows.cluster < 0)
+        if not self.unplaced.all():
+            rows = histories.in_order(rows[~self.unplaced], self.covariates)
+            histories.check(rows, problems, counts=kind == "count")
+            if status:
+                status.advise(rows, problems)
+            if "time" in role and not kind and not problems.found:
+                self._check_event_list(rows)
+        problems.raise_any()
+        return histories.assemble(rows, self.covariates, self.ids, clusters, kind)
+
+    def _rows(self, status: Status | None) -> Rows:
+        stop = self._time("time" if "time" in self.role else "stop")
+        if status:
+            event, death = status.values == EVENT, status.values == DEATH
+        else:
+            event, death = self._indicator("event"), self._indicator("death")
+        rows = Rows(self.subject, stop, event, death, np.arange(self.size))
+        if "death_after" in self.role:
+            rows.death_after = self._numbers("death_after")[0]
+        return rows
+
+    def _intervals(self) -> Rows:
+        """Death in (lower, upper]; with no upper end, the subject was alive at `lower`."""
+        (lower, no_lower), (upper, no_upper) = self._numbers("lower"), self._numbers("upper")
+        death, lower = upper < np.inf, np.where(no_lower, 0.0, lower)
+        faults = {
+            "lower and upper are both empty": no_lower & no_upper,
+            "lower is negative or infinite": (lower < 0) | np.isinf(lower),
+            "upper is below lower": upper < lower,
+        }
+        for problem, where in faults.items():
+            self.problems.add(problem, where)
+            self.unplaced |= where
+        stop, never = np.where(death, upper, lower), np.zeros(self.size, bool)
+        return Rows(self.subject, stop, never, death, np.arange(self.size), death_after=lower)
+
+    def _numbers(self, role: str, words: Any = None) -> tuple[Floats, NDArray[np.bool_]]:
+        """A role's numbers, and which of its cells are empty."""
+        column = self.role[role]
+        if column.dtype.kind in "mM":
+            raise InputError(f"{column.name} holds dates or durations: give numbers, such as days")
+        values, other = cells.numbers(column, self.decimal, words or {})
+        if other.any():
+            example = shown(column.iloc[other.argmax()])
+            self.problems.add(f"{column.name} is not a number (such as {example})", other)
+        return values, np.isnan(values) & ~other
+
+    def _time(self, role: str) -> Floats:
+        (time, empty), name = self._numbers(role), self.role[role].name
+        self.problems.add(f"{name} is empty", empty)
+        self.problems.add(f"{name} is negative", time < 0)
+        self.problems.add(f"{name} is infinite", time == np.inf)
+        self.unplaced |= ~((time >= 0) & (time < np.inf))
+        return time
+
+    def _indicator(self, role: str) -> NDArray[np.bool_]:
+        if role not in self.role:
+            return np.zeros(self.size, bool)
+        (values, empty), name = self._numbers(role, cells.INDICATORS), self.role[role].name
+        self.problems.add(f"{name} is empty", empty)
+        if self.problems.add(f"{name} is neither 0 nor 1", (np.abs(values) > 0) & (values != 1)):
+            self.problems.hints.append(
+                f"For other codes, give {name} the role status and state its `codes`; "
+                "for numbers of events, give it the role count."
+            )
+        return values == 1
+
+    def _amount(self, kind: str, rows: Rows) -> Floats:
+        amount, name = self._numbers(kind)[0], self.role[kind].name
+        self.problems.add(f"{name} is negative or infinite", (amount < 0) | np.isinf(amount))
+        if kind == "count":
+            self.problems.add(f"{name} is not a whole number", amount > np.floor(amount))
+            if rows.event.any():
+                raise InputError(
+                    f"events are given both one by one and as panel counts in {name!r}; "
+                    "if that column is a covariate, pass columns={'count': None}"
+                )
+        return amount
+
+    def _check_event_list(self, rows: Rows) -> None:
+        """Refuse rows that look like separate spells, which sorting would pass off as a history."""
+        last = rows.last
+        early = ~last & ~rows.event & ~rows.death
+        if (last & rows.event & ~rows.death).any() and early.any():
+            self.problems.add("censored, yet followed by another row", rows.source[early])
+            self.problems.hints.append(
+                "Other subjects have no row that ends follow-up. If each row is a spell timed from "
+                "its own zero, give the id column the role cluster; if not, give start and stop."
+            )
