@@ -18,6 +18,8 @@ class Domain:
     includes_low: bool = False
     includes_high: bool = False
     typical: tuple[float, float] = (-2.0, 2.0)
+    spread: float = 2.0
+    """The SD of the default prior, on the scale where the parameter is unbounded and unit-free."""
 
     def __contains__(self, value: float) -> bool:
         above = value >= self.low if self.includes_low else value > self.low
@@ -48,12 +50,12 @@ class Domain:
 
 
 REAL = Domain()
-POSITIVE = Domain(low=0, typical=(0.2, 3))
-NON_NEGATIVE = Domain(low=0, includes_low=True, typical=(0, 3))
+POSITIVE = Domain(low=0, typical=(0.2, 3), spread=2.5)
+NON_NEGATIVE = Domain(low=0, includes_low=True, typical=(0, 3), spread=2.5)
 
 Real = Annotated[float, REAL]
 Positive = Annotated[float, POSITIVE]
 NonNegative = Annotated[float, NON_NEGATIVE]
 Probability = Annotated[float, Domain(0, 1, True, True, typical=(0, 1))]
-Shape = Annotated[float, Domain(low=0, typical=(0.5, 2))]
-Effect = Annotated[float, Domain(typical=(-1, 1))]
+Shape = Annotated[float, Domain(low=0, typical=(0.5, 2), spread=0.75)]
+Effect = Annotated[float, Domain(typical=(-1, 1), spread=1)]

@@ -12,7 +12,7 @@ from .expressions import user_formula
 from .spec import Choice, Named, dotted
 from .symbols import FRAILTY, Floats, Formula, compute
 
-Variance = Annotated[float, Domain(low=0, includes_low=True, typical=(0, 2))]
+Variance = Annotated[float, Domain(low=0, includes_low=True, typical=(0, 2), spread=1.5)]
 
 
 class Frailty(Choice):

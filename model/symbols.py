@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike, NDArray
+from sympy.codegen.cfunctions import expm1, log1p
 
 Formula: TypeAlias = Any
 """A sympy expression. sympy's own annotations do not survive its arithmetic."""
@@ -28,15 +29,44 @@ def exact(value: float) -> Formula:
     return sp.Rational(repr(float(value)))
 
 
+def _is_log1p(part: Formula) -> bool:
+    return part.func == sp.log and part.args[0].as_coeff_Add()[0] == 1
+
+
+def _is_expm1(part: Formula) -> bool:
+    constant, rest = part.as_coeff_Add() if part.is_Add else (0, part)
+    return constant != 0 and (rest / -constant).func == sp.exp
+
+
+def _with_expm1(part: Formula) -> Formula:
+    constant, rest = part.as_coeff_Add()
+    return -constant * expm1((rest / -constant).args[0])
+
+
 @lru_cache(maxsize=1024)
-def _generated(formula: Formula) -> tuple[tuple[str, ...], Callable[..., Any]]:
-    symbols = sorted(formula.free_symbols, key=lambda symbol: symbol.name)
+def _generated(formulas: tuple[Formula, ...]) -> tuple[tuple[str, ...], Callable[..., Any]]:
+    bundle: Formula = sp.Tuple(*formulas)
+    symbols = sorted(bundle.free_symbols, key=lambda symbol: symbol.name)
     # Names are users' text, so they are replaced before any source code is written.
     plain = {s: sp.Symbol(f"a{i}", **s.assumptions0) for i, s in enumerate(symbols)}
+    bundle = bundle.xreplace(plain).replace(_is_expm1, _with_expm1)
+    bundle = bundle.replace(_is_log1p, lambda part: log1p(part.args[0] - 1))
     function = sp.lambdify(
-        list(plain.values()), formula.xreplace(plain), ["scipy", "numpy"], docstring_limit=0
+        list(plain.values()),
+        list(bundle),
+        ["scipy", "numpy"],
+        cse=len(bundle) > 1,
+        docstring_limit=0,
     )
     return tuple(symbol.name for symbol in symbols), function
+
+
+def compute_all(formulas: tuple[Formula, ...], values: Mapping[str, ArrayLike]) -> list[Floats]:
+    """The values of several formulas, which share their common parts."""
+    names, function = _generated(formulas)
+    with np.errstate(all="ignore"):
+        results = function(*(np.asarray(values[name], dtype=float) for name in names))
+    return [np.asarray(result, dtype=float) for result in results]
 
 
 def compute(formula: Formula, values: Mapping[str, ArrayLike]) -> Floats:
@@ -44,7 +74,4 @@ def compute(formula: Formula, values: Mapping[str, ArrayLike]) -> Floats:
 
     The result has the shape of the arguments that the formula uses, so a constant is 0-d.
     """
-    names, function = _generated(sp.sympify(formula, strict=True))
-    with np.errstate(all="ignore"):
-        result = function(*(np.asarray(values[name], dtype=float) for name in names))
-    return np.asarray(result, dtype=float)
+    return compute_all((formula,), values)[0]

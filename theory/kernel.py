@@ -55,7 +55,7 @@ def log_integrals(
 ) -> Floats:
     """`kernel_loops.integrate`, which leaves out the density's constant, with its output made."""
     out = np.empty((8 if derivatives else 1, *power.shape))
-    arrays = (np.require(x, float, "CW") for x in (laws, alphas, power, log_mu, log_h))
+    arrays = (np.require(x, float, ["C", "W"]) for x in (laws, alphas, power, log_mu, log_h))
     integrate(*arrays, depth, out)  # pyright: ignore[reportCallIssue]
     return out
 
@@ -98,5 +98,6 @@ def log_kernel(
         laws, alphas, shape = np.stack([a, b, c, d], axis=-1)[finite], alpha[finite], (-1, 1)
     result = np.where(vanishes, -np.inf, np.inf)
     if finite.any():
-        result[finite] = log_integrals(laws, alphas, *(x.reshape(shape) for x in columns)).ravel()
+        power, log_mu, log_h = (x.reshape(shape) for x in columns)
+        result[finite] = log_integrals(laws, alphas, power, log_mu, log_h).ravel()
     return np.where(certain, -mu - H, np.where(unusable, np.nan, result - log_mass))
