@@ -1,1 +1,28 @@
-"""Figures and PDF reports."""
+"""Figures, PDF and JSON. Each name loads on first use, since matplotlib is slow to import."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .figures import figure
+    from .maths import to_typst
+    from .notation import to_latex
+    from .pdf import write_pdf
+    from .records import write_json
+    from .verification import run_document
+
+__all__ = ["figure", "run_document", "to_latex", "to_typst", "write_json", "write_pdf"]
+_HOMES = {
+    "figure": "figures",
+    "run_document": "verification",
+    "to_latex": "notation",
+    "to_typst": "maths",
+    "write_json": "records",
+    "write_pdf": "pdf",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

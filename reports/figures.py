@@ -1,0 +1,230 @@
+"""Charts as matplotlib figures. Layouts are fixed, because fitting one costs more than drawing."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.ticker import FixedFormatter, FixedLocator, LogLocator, MaxNLocator, NullLocator
+
+from ..verify.charts import Chart, ErrorMap, Panel, Series
+from .text import number, printable
+
+# Okabe and Ito's colours. Groups differ by marker too, so that they survive a grey print.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+_MARKERS = "os^Dv<>P"
+_STYLE: dict[Any, Any] = {
+    "font.size": 7,
+    "axes.linewidth": 0.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 2.6,
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "recurra",
+}
+# In inches. A figure is as wide as a report's text, so that its type is never scaled.
+_WIDTH, _LEFT, _RIGHT, _BELOW, _ABOVE, _TEXT_LINE = 6.6, 0.56, 0.1, 0.42, 0.1, 0.125
+_LETTERS_PER_INCH = 18
+_ERROR_EDGES = np.array([0.001, 0.02, 0.1, 0.25, 1])
+
+
+class ChartFigure(Figure):
+    def _repr_svg_(self) -> str:
+        """Shows the figure in a notebook, whether or not pyplot was imported."""
+        buffer = io.StringIO()
+        with _styled():
+            self.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+        return buffer.getvalue()
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    """Our style alone: a user's matplotlibrc may, for one, send all text through TeX."""
+    with mpl.rc_context(), warnings.catch_warnings():
+        # SVG keeps text as text, so whoever shows it can take such a glyph from another font.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        dict.update(mpl.rcParams, {**_DEFAULTS, **_STYLE})
+        yield
+
+
+_DEFAULTS = {key: value for key, value in dict.items(mpl.rcParamsDefault) if key != "backend"}
+
+
+def svg(chart: Chart) -> str:
+    return figure(chart)._repr_svg_()
+
+
+def figure(chart: Chart) -> ChartFigure:
+    """The chart's panels on a grid, above one legend. The caption is left to the caller."""
+    count = len(chart.panels)
+    columns = {0: 1, 1: 1, 2: 2, 4: 2}.get(count, 3)
+    rows = math.ceil(count / columns)
+    cell = min(_WIDTH / columns, 4.4)
+    height = {1: 1.9, 2: 1.6, 3: 1.35 if rows < 3 else 0.95}[columns]
+    titles = [_wrapped(panel.title, cell - 0.3) for panel in chart.panels]
+    above = _ABOVE + _TEXT_LINE * max((len(title.splitlines()) for title in titles), default=0)
+    keys = _legend_keys(chart)
+    widest = max((len(label) for label, *_ in keys), default=0) / _LETTERS_PER_INCH + 0.45
+    across = max(1, min(len(keys), int(_WIDTH / widest)))
+    foot = 0.02 + 0.15 * math.ceil(len(keys) / across)
+    total = foot + rows * (_BELOW + height + above)
+    with _styled():
+        drawn = ChartFigure(figsize=(_WIDTH, total))
+        handles = {}
+        for index, (panel, title) in enumerate(zip(chart.panels, titles, strict=True)):
+            row, column = divmod(index, columns)
+            left = (_WIDTH - columns * cell) / 2 + column * cell + _LEFT
+            bottom = total - (row + 1) * (height + above) - row * _BELOW
+            width = cell - _LEFT - _RIGHT
+            axes = drawn.add_axes((left / _WIDTH, bottom / total, width / _WIDTH, height / total))
+            if isinstance(panel, ErrorMap):
+                _draw_map(axes, panel, width, height)
+            else:
+                handles |= _draw_panel(axes, panel, width)
+            # Given positions spare matplotlib from measuring every tick label.
+            centre = 0.5 - 0.1 * (len(title) > width * _LETTERS_PER_INCH) / width
+            axes.set_title(title, x=centre, y=1, pad=4, fontsize=7)
+            axes.set_xlabel(_wrapped(panel.x_label, cell - 0.3, lines=1))
+            axes.set_ylabel(_wrapped(panel.y_label, height + 0.35), va="center", linespacing=1)
+            axes.xaxis.set_label_coords(0.5, -0.21 / height)
+            ticks = axes.yaxis.get_major_formatter().format_ticks(list(axes.get_yticks()))
+            indent = min(0.2 + 0.056 * max(map(len, ticks), default=0), _LEFT - 0.08)
+            axes.yaxis.set_label_coords(-indent / width, 0.5)
+        if keys:
+            labels = [_wrapped(label, _WIDTH - 0.5, lines=1) for label, *_ in keys]
+            drawn.legend(
+                [handles[key] for key in keys],
+                labels,
+                loc="lower center",
+                ncols=across,
+                frameon=False,
+                borderaxespad=0,
+                borderpad=0.1,
+                columnspacing=1.2,
+            )
+    return drawn
+
+
+def _wrapped(text: str, inches: float, lines: int = 2) -> str:
+    letters = int(inches * _LETTERS_PER_INCH)
+    return textwrap.fill(printable(text), letters, max_lines=lines, placeholder="…")
+
+
+def _key(series: Series) -> tuple[str, str, int]:
+    return series.label, series.style, series.group
+
+
+def _legend_keys(chart: Chart) -> list[tuple[str, str, int]]:
+    panels = [panel for panel in chart.panels if isinstance(panel, Panel)]
+    return list(dict.fromkeys(_key(s) for panel in panels for s in panel.series if s.label))
+
+
+def _finite(values: Any, log: bool) -> np.ndarray:
+    """The values, with a gap at each that the axis cannot show."""
+    array = np.asarray(values, dtype=float)
+    return np.where(np.isfinite(array) & ((array > 0) | (not log)), array, np.nan)
+
+
+def _draw_panel(axes: Axes, panel: Panel, width: float) -> dict[tuple[str, str, int], Any]:
+    handles = {_key(series): _draw_series(axes, series, panel) for series in panel.series}
+    whole = all(float(x).is_integer() for series in panel.series for x in series.x)
+    _ticks(axes.xaxis, panel.log_x, 4 if width < 2 else 6, whole)
+    _ticks(axes.yaxis, panel.log_y, 4, whole=False)
+    return handles
+
+
+def _draw_series(axes: Axes, series: Series, panel: Panel) -> tuple[Any, ...]:
+    colour = COLOURS[series.group % len(COLOURS)]
+    x = _finite(series.x, panel.log_x)
+    artists: list[Any] = []
+    if series.lower is not None and series.upper is not None:
+        lower, upper = _finite(series.lower, False), _finite(series.upper, panel.log_y)
+        if panel.log_y:  # an interval that reaches zero runs off the foot of the axes
+            lower = np.maximum(lower, 0)
+        if series.style == "points":
+            gaps = np.full_like(x, np.nan)
+            bars = np.column_stack([lower, upper, gaps]).ravel()
+            axes.plot(np.repeat(x, 3), bars, color=colour, linewidth=0.7)
+        else:
+            step = "post" if series.style == "step" else None
+            band = axes.fill_between(x, lower, upper, step=step, color=colour, alpha=0.2, lw=0)
+            artists.append(band)
+    if series.y is not None or not artists:
+        look: dict[str, Any] = {
+            "line": {},
+            "dashed": {"linestyle": (0, (4, 2))},
+            "step": {"drawstyle": "steps-post"},
+            "points": {"linestyle": "", "marker": _MARKERS[series.group % len(_MARKERS)]},
+        }[series.style]
+        y = x * np.nan if series.y is None else _finite(series.y, panel.log_y)
+        artists += axes.plot(x, y, color=colour, **look)
+    return tuple(artists)
+
+
+def _ticks(axis: Axis, log: bool, most: int, whole: bool) -> None:
+    """Few ticks, labelled without mathtext, which is slow to parse."""
+    axes, name = axis.axes, axis.axis_name  # pyright: ignore[reportAttributeAccessIssue]
+    if log and np.isfinite(axis.get_minpos()):
+        axes.set(**{f"{name}scale": "log"})
+    low, high = getattr(axes, f"get_{name}lim")()
+    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3 - whole)
+    if axis.get_scale() == "log" and high > 5 * low:
+        locator = LogLocator(subs=(1, 2, 5) if high < 150 * low else (1,), numticks=most + 2)
+    places = [place for place in locator.tick_values(low, high) if low <= place <= high]
+    _label(axis, places, [number(place, 10) for place in places])
+    axis.set_minor_locator(NullLocator())
+
+
+def _label(axis: Axis, places: list[float], labels: list[str]) -> None:
+    axis.set_major_locator(FixedLocator(places))
+    axis.set_major_formatter(FixedFormatter([x.replace("-", "\N{MINUS SIGN}") for x in labels]))
+    axis.set_tick_params(length=2, width=0.5, pad=2, labelsize=6.5)
+
+
+def _percent(error: float) -> str:
+    if math.isnan(error):
+        return ""
+    if math.isinf(error):
+        return "∞"
+    size = abs(100 * error)
+    text = f"{size:.1f}" if size < 0.95 else f"{size:.0f}" if size < 999.5 else f"{size / 1e3:.0f}k"
+    text = number(size, 1) if size >= 99_500 else text
+    return "0" if text == "0.0" else ("\N{MINUS SIGN}" if error < 0 else "+") + text
+
+
+def _draw_map(axes: Axes, panel: ErrorMap, width: float, height: float) -> None:
+    """Equal cells, each shaded by its class of error, above a key to the classes."""
+    errors = np.asarray(panel.errors, dtype=float).reshape(len(panel.y), len(panel.x))
+    classes = np.sign(errors) * np.searchsorted(_ERROR_EDGES, np.abs(errors))
+    reach = len(_ERROR_EDGES) + 1
+    shades = mpl.colormaps["RdBu_r"].with_extremes(bad="#BBBBBB")
+    axes.pcolormesh(np.ma.masked_invalid(classes), cmap=shades, vmin=-reach, vmax=reach)
+    if width / len(panel.x) > 0.2 and height / len(panel.y) > 0.09:
+        for (j, i), error in np.ndenumerate(errors):
+            ink = "white" if abs(classes[j, i]) > 3 else "black"
+            axes.text(i + 0.5, j + 0.5, _percent(error), size=5.5, c=ink, ha="center", va="center")
+    for axis, values, room in (
+        (axes.xaxis, panel.x, width / 0.22),
+        (axes.yaxis, panel.y, 8 * height),
+    ):
+        shown = range(0, len(values), math.ceil(len(values) / room))
+        _label(axis, [i + 0.5 for i in shown], [number(values[i], 3) for i in shown])
+
+
+def map_key() -> list[tuple[str, str]]:
+    """Each class of an error map, from the most negative: its colour, and its upper edge."""
+    reach = len(_ERROR_EDGES) + 1
+    edges = [*(-_ERROR_EDGES[::-1]), *_ERROR_EDGES, math.nan]
+    shades = mpl.colormaps["RdBu_r"]((np.arange(1 - reach, reach) + reach) / (2 * reach))
+    return [(to_hex(shade), _percent(edge)) for shade, edge in zip(shades, edges, strict=True)]

@@ -1,0 +1,189 @@
+"""The report of a run of checks: what was found first, then the evidence for it."""
+
+from collections.abc import Iterator, Sequence
+
+import sympy as sp
+
+from ..verify.evidence import ClaimResult, Run, Verdict
+from .calibration import METHOD, calibration_blocks
+from .claims import ROUTES, claim_blocks
+from .document import (
+    Block,
+    Column,
+    Document,
+    Heading,
+    Math,
+    Note,
+    PageOf,
+    Paragraph,
+    Span,
+    Table,
+    Text,
+)
+from .notation import is_parameter
+from .verdicts import TONES, badge, caught, failures, finding, overview, tally
+from .versions import version, versions
+
+_MEANINGS = {
+    Verdict.REFUTED: "False as stated.",
+    Verdict.CONDITIONAL: "True under a condition, and false without it.",
+    Verdict.APPROXIMATE: "Exact only in special cases.",
+    Verdict.INCONCLUSIVE: "The evidence does not decide.",
+    Verdict.HOLDS: "Confirmed, and no route refutes it.",
+}
+_FINDINGS = {
+    Verdict.REFUTED: "What is false as stated",
+    Verdict.CONDITIONAL: "What needs a condition",
+    Verdict.APPROXIMATE: "What is only approximate",
+    Verdict.INCONCLUSIVE: "What is undecided",
+}
+_STANDARD = (
+    "A claim is tested by each route that applies. The symbolic route derives it from the model's "
+    "definition. The numeric route searches the stated ranges for a violation beyond the error of "
+    "the quadrature. The Monte Carlo route simulates the model, by code that is independent of "
+    "the theory: it refutes when a simultaneous interval excludes the claim, confirms only when "
+    "the interval lies within a stated tolerance, and is otherwise inconclusive. A refutation by "
+    "any route decides."
+)
+_FAULTS = (
+    "A check is worth only what it can catch. Each mistake below was made on purpose, and counts "
+    "as caught only if the check refuted it."
+)
+_FAILURES_SHOWN = 8
+
+Chapter = list[tuple[str, ClaimResult]]
+"""Claims with their anchors, which are positions because users' ids need not be unique."""
+
+
+def run_document(run: Run) -> Document:
+    chapters: dict[str, Chapter] = {}
+    for index, claim in enumerate(run.claims):
+        chapters.setdefault(claim.chapter or "Claims", []).append((f"claim-{index}", claim))
+    blocks = [*_summary(run, chapters), *_findings(run, chapters)]
+    long = len(run.claims) > 5
+    if long:
+        blocks += _index(chapters)
+    for title, chapter in chapters.items():
+        blocks.append(Heading(title, new_page=long))
+        blocks += [block for anchor, claim in chapter for block in claim_blocks(claim, anchor)]
+    blocks += _appendices(run, new_page=long)
+    blocks += provenance(run.command, run.seed)
+    title = "Calibration report" if run.calibration and not run.claims else "Verification report"
+    level = f"level {run.level}" if run.level else ""
+    subtitle = " · ".join(filter(None, [f"recurra {version()}", level, f"seed {run.seed}"]))
+    return Document(title, subtitle, blocks)
+
+
+def provenance(command: str, seed: int) -> list[Block]:
+    """The last section of any report: what a reader needs to get the same numbers."""
+    rows = [
+        [Span("Command", "strong"), Span(command, "code")],
+        [Span("Seed", "strong"), f"{seed}. The number of workers changes no result."],
+        [Span("Versions", "strong"), ", ".join(map("\N{NO-BREAK SPACE}".join, versions().items()))],
+    ]
+    return [Heading("Reproducing this report"), Table([Column(), Column(stretch=1)], rows)]
+
+
+def _summary(run: Run, chapters: dict[str, Chapter]) -> Iterator[Block]:
+    yield Paragraph(Span(overview(run), "strong"))
+    if failed := failures(run):
+        lines = [f"\n{name}: {why}" for name, why in failed[:_FAILURES_SHOWN]]
+        more = f"\nand {len(failed) - len(lines)} more" * (len(failed) > len(lines))
+        yield Note([Span("This run did not pass.", "strong"), *lines, more], "bad")
+    if chapters:
+        yield Heading("Verdicts")
+    for title, chapter in chapters.items():
+        if len(chapters) > 1:
+            yield Paragraph([Span(f"{title}. ", "strong"), tally([c for _, c in chapter])], True)
+        yield _verdict_table(chapter, title if len(chapters) == 1 else "Claims")
+
+
+def _verdict_table(chapter: Chapter, title: str) -> Table:
+    """A row for each verdict, so that a hundred claims still fit on the first page."""
+    sources = {claim.id.partition("/")[0] + "/" for _, claim in chapter}
+    prefix = sources.pop() if len(sources) == 1 and len(chapter) > 5 else ""
+    rows = []
+    for verdict in TONES:
+        links = [
+            ["  ·  " * bool(index), Span(claim.id.removeprefix(prefix), link=anchor)]
+            for index, (anchor, claim) in enumerate(x for x in chapter if x[1].verdict == verdict)
+        ]
+        if links:
+            rows.append([badge(verdict), str(len(links)), Span(_MEANINGS[verdict], "muted"), links])
+    columns = [Column("Verdict"), Column("Count", align="right"), Column("Meaning", 1)]
+    return Table([*columns, Column(title, 2.6)], rows)
+
+
+def _findings(run: Run, chapters: dict[str, Chapter]) -> Iterator[Block]:
+    claims = [pair for chapter in chapters.values() for pair in chapter]
+    if any(claim.verdict in _FINDINGS for _, claim in claims) or (claims and run.calibration):
+        yield Heading("Findings")
+    columns = [Column(stretch=1), Column(stretch=4.2)]
+    if claims and run.calibration:
+        yield Heading("Whether the sampler can be trusted", 3)
+        rows = [
+            [Span(x.id, link=f"calibration-{index}"), [badge(x.verdict), " ", x.summary]]
+            for index, x in enumerate(run.calibration)
+        ]
+        yield Table(columns, rows)
+    for verdict, title in _FINDINGS.items():
+        if chosen := [(anchor, claim) for anchor, claim in claims if claim.verdict == verdict]:
+            marked = any(claim.typographical for _, claim in chosen)
+            yield Heading(title, 3, aside=Span("† may be typographical" * marked, "muted"))
+            rows = [[Span(c.id, link=a), finding(c) + " †" * c.typographical] for a, c in chosen]
+            yield Table(columns, rows)
+
+
+def _index(chapters: dict[str, Chapter]) -> Iterator[Block]:
+    yield Heading("All claims")
+    yield Paragraph(_STANDARD)
+    columns = [Column("Claim", 1), Column("Subject", 2.2), Column("Verdict"), Column("Routes")]
+    for title, chapter in chapters.items():
+        if len(chapters) > 1:
+            yield Heading(title, 3)
+        rows = [
+            [Span(c.id, link=anchor), c.title, badge(c.verdict), _routes(c), PageOf(anchor)]
+            for anchor, c in chapter
+        ]
+        yield Table([*columns, Column("Page", align="right")], rows)
+    yield Paragraph(
+        Span("Routes that reached an outcome: S symbolic, N numeric, M Monte Carlo.", "muted")
+    )
+
+
+def _routes(claim: ClaimResult) -> str:
+    decided = {item.route for item in claim.evidence if item.verdict != Verdict.INCONCLUSIVE}
+    return " ".join(route[0].upper() for route in ROUTES if route in decided)
+
+
+def _appendices(run: Run, new_page: bool) -> Iterator[Block]:
+    if run.calibration:
+        yield Heading("Simulation-based calibration", new_page=new_page)
+        yield Paragraph(METHOD)
+        for index, result in enumerate(run.calibration):
+            yield from calibration_blocks(result, f"calibration-{index}")
+    if run.faults:
+        yield Heading("Planted faults")
+        yield Paragraph(_FAULTS, keep_with_next=True)
+        columns = [Column("Fault", 1), Column("In"), Column("Outcome"), Column("What was found", 1)]
+        rows = [
+            [[x.description, Span(f"\n{x.id}", "muted")], x.target, caught(x.verdict), x.summary]
+            for x in run.faults
+        ]
+        yield Table(columns, rows)
+    if run.errata:
+        yield Heading("Errata")
+        yield Paragraph("Slips of the pen that leave nothing to run.", keep_with_next=True)
+        columns = [Column("Place", 1), Column("Printed", 2), Column("Intended", 2)]
+        yield Table(columns, [[slip.id, slip.printed, slip.intended] for slip in run.errata])
+    if symbols := _parameters(run.claims):
+        yield Heading("Notation")
+        yield Paragraph("Symbols that stand for a key of the model file.", keep_with_next=True)
+        rows: list[list[Text]] = [[Math(sp.Symbol(name)), Span(name, "code")] for name in symbols]
+        yield Table([Column("Symbol"), Column("Parameter")], rows)
+
+
+def _parameters(claims: Sequence[ClaimResult]) -> list[str]:
+    displays = [x for claim in claims for x in (*claim.statements, *claim.derivation)]
+    formulas = sp.Tuple(*(x.formula for x in displays if x.formula is not None))
+    return sorted({x.name for x in formulas.atoms(sp.Symbol) if is_parameter(x.name)})
