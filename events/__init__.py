@@ -1,5 +1,6 @@
 """The one checked event table, and reading and writing it."""
 
+from .combining import concat
 from .files import write
 from .formulas import Terms
 from .matrix import Covariates, covariates, drop_missing
@@ -16,6 +17,7 @@ __all__ = [
     "EventTable",
     "Excluded",
     "Terms",
+    "concat",
     "covariates",
     "drop_missing",
     "read",

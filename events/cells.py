@@ -21,6 +21,10 @@ INDICATORS = TRUTH | {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "t": 1.0, "f": 
 NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _WITH_COMMA = r"(?i)^[+-]?\d*,\d+(e[+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{0,2}([.,]\d{3})$"
+_SPECIAL = rf"[\s=+@-]|({'|'.join(map(re.escape, MISSING))})$"
+_NUMERIC = r"([\d.,]+(e[+-]?\d+)?|inf|infinity|true|false)$"
+PROBABLY_COMMA = "probably ,"
+"""The decimal mark of a file with semicolons and commas, in which a point is then in doubt."""
 
 
 def text(column: pd.Series) -> Any:
@@ -51,7 +55,7 @@ def numbers(
     if column.dtype.kind in "biuf":
         return column.to_numpy(float, na_value=np.nan), np.zeros(len(column), bool)
     values = text(column)
-    if decimal != ",":
+    if decimal in (None, ".") and matching(values[:100].drop_null(), NUMBER).all():
         try:
             return np.array(values.cast(pa.float64())), np.zeros(len(column), bool)
         except pa.ArrowInvalid:
@@ -75,12 +79,14 @@ def _with_points(cells: Any, decimal: str | None, name: str) -> Any:
     points = matching(cells, NUMBER) & matching(cells, r"\.")
     if decimal == ",":
         cells = pc.if_else(grouped, pc.replace_substring(cells, ".", ""), cells)
-    elif commas.any() and (points.any() or grouped[commas].all()):
-        example = cells.filter(commas)[0].as_py()
-        raise InputError(
-            f"column {name!r}: the comma in {shown(example)} may mark decimals or thousands; "
-            "give the decimal mark as decimal=',' or decimal='.'"
-        )
+    else:
+        ours, theirs = (commas, points) if decimal == PROBABLY_COMMA else (points, commas)
+        if theirs.any() and (ours.any() or grouped[theirs].all()):
+            example = cells.filter(theirs)[0].as_py()
+            raise InputError(
+                f"column {name!r}: the mark in {shown(example)} may separate decimals or "
+                "thousands; give the decimal mark as decimal=',' or decimal='.'"
+            )
     return pc.if_else(commas, pc.replace_substring(cells, ",", "."), cells)
 
 
@@ -88,39 +94,47 @@ def covariate(column: pd.Series, decimal: str | None) -> Floats | pd.Categorical
     """Floats if every cell is a number or missing, else a factor with its levels sorted."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return pd.Categorical(column)
-    # A failed cast is slow on a long column, so look at the top of it first.
-    if not numbers(column.iloc[:100], ".")[1].all():
-        values, other = numbers(column, decimal)
-        if not other.any():
-            return values
-    index, cells = pd.factorize(pd.Series(text(column), dtype="string[pyarrow]"))
-    labels = [None if cell.lower() in MISSING else unescaped(cell) for cell in cells]
-    levels = pd.Categorical([*labels, None])
-    return levels.take(index, allow_fill=True)
+    values, other = numbers(column, decimal)
+    if not other.any():
+        return values
+    index, levels = _distinct(text(column))
+    order = pc.sort_indices(levels).to_numpy()
+    return pd.Categorical.from_codes(_reordered(index, order), levels.take(order).to_pylist())
+
+
+def _distinct(values: Any) -> tuple[NDArray[np.int64], Any]:
+    """Each cell's position among the distinct labels (-1 if it is missing), and those labels."""
+    cells = values.fill_null("").dictionary_encode()
+    absent = among(cells.dictionary, MISSING)
+    labels = pc.if_else(absent, None, unescaped(cells.dictionary)).dictionary_encode()
+    return labels.indices.fill_null(-1).to_numpy()[cells.indices.to_numpy()], labels.dictionary
+
+
+def _reordered(index: NDArray[np.int64], order: NDArray[Any]) -> NDArray[np.int64]:
+    rank = np.full(len(order) + 1, -1)
+    rank[order] = np.arange(len(order))
+    return rank[index]
 
 
 def subjects(column: pd.Series) -> tuple[NDArray[np.int64], NDArray[Any]]:
     """Each row's position among the distinct labels (-1 for none), and those in natural order."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i":
-        return _ranked(column.to_numpy())
+    if column.dtype.kind in "iuf":
+        floats = column.to_numpy(float, na_value=np.nan)
+        if ((floats == np.floor(floats)) & (np.abs(floats) < 2**63)).all():
+            return _ranked(column.to_numpy(np.int64))
     values = text(column)
     if not values.null_count and pc.all(pc.ascii_is_decimal(values)).as_py():
         length = pc.binary_length(values).to_numpy()
         padded = pc.starts_with(values, "0").to_numpy(zero_copy_only=False) & (length > 1)
         if length.max() < 19 and not padded.any():
             return _ranked(values.cast(pa.int64()).to_numpy())
-    absent = among(values, MISSING)
-    values = pc.if_else(absent, None, pc.replace_substring_regex(values, "^'", ""))
-    coded = values.dictionary_encode()
-    labels = coded.dictionary
+    index, labels = _distinct(values)
     # Runs of digits compare as numbers once they all have one width.
     key = pc.replace_substring_regex(labels, r"(\d+)", "0" * 20 + r"\1")
     key = pc.replace_substring_regex(key, r"0*(\d{20})", r"\1")
     keys = [("key", "ascending"), ("label", "ascending")]
     order = pc.sort_indices(pa.table({"key": key, "label": labels}), keys).to_numpy()
-    rank = np.append(np.argsort(order), -1)
-    ordered = labels.take(order).to_numpy(zero_copy_only=False)
-    return rank[coded.indices.fill_null(-1).to_numpy()], ordered
+    return _reordered(index, order), labels.take(order).to_numpy(zero_copy_only=False)
 
 
 def _ranked(ids: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -135,13 +149,12 @@ def as_text(labels: NDArray[Any]) -> NDArray[np.object_]:
     return labels if labels.dtype == object else labels.astype(str).astype(object)
 
 
-def escaped(label: str, factor: bool = False) -> str:
-    """Text behind an apostrophe, if a spreadsheet would run it or a reader take it for less."""
-    plain = label == label.strip() and label[:1] not in "=+-@'" and label.lower() not in MISSING
-    if factor and (label.lower() in TRUTH or re.match(f"{NUMBER}|{_WITH_COMMA[4:]}", label)):
-        plain = False
-    return label if plain else f"'{label}"
+def escaped(labels: Any, numbers_too: bool = False) -> Any:
+    """Text behind an apostrophe, where a spreadsheet would run it or `read` would misread it."""
+    special = matching(labels, f"(?i)^'*({_SPECIAL})|^'{'*' if numbers_too else '+'}({_NUMERIC})")
+    return pc.if_else(special, pc.utf8_replace_slice(labels, 0, 0, "'"), labels)
 
 
-def unescaped(label: str) -> str:
-    return label.removeprefix("'")
+def unescaped(labels: Any) -> Any:
+    special = matching(labels, f"(?i)^'+({_SPECIAL}|{_NUMERIC})")
+    return pc.if_else(special, pc.utf8_slice_codeunits(labels, 1), labels)

@@ -95,9 +95,8 @@ class Encoder:
             if name not in new or bool(new[name].isna().any()):
                 raise InputError(f"each new subject needs a value of {name}")
             if name in self.levels:
-                labels, levels = [_level_name(x) for x in new[name]], self.levels[name]
-                for label in set(labels).difference(levels):
-                    raise InputError(f"{name} has no level {label!r}; {suggestion(label, levels)}")
+                levels, absent = self.levels[name], f"{name} has no level"
+                labels = [formulas.find(_level_name(x), levels, absent) for x in new[name]]
                 if name not in self.as_factors:
                     data[name] = pd.Categorical(labels, levels)
                     continue
@@ -118,9 +117,7 @@ def _numbers(values: Any, name: str, level: str | None) -> Any:
     levels = list(values.categories)
     if level is None:
         raise InputError(f"{name} is a factor: name a level, as in {name}[T.{levels[-1]}]")
-    if level not in levels:
-        raise InputError(f"{name} has no level {level!r}; {suggestion(level, levels)}")
-    return values.codes == levels.index(level)
+    return values.codes == levels.index(formulas.find(level, levels, f"{name} has no level"))
 
 
 def learn(asked: Request, data: Data, size: int) -> tuple[Encoder, Floats]:

@@ -3,6 +3,7 @@
 import csv
 import importlib.util
 import io
+import re
 import zipfile
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -92,6 +93,8 @@ def _load_text(path: Path, names: set[str]) -> pd.DataFrame:
     if ragged:
         raise InputError(f"the header has {len(keys)} cells, unlike row {listed(ragged)}")
     frame = table.to_pandas(types_mapper=pd.ArrowDtype).set_axis(headers, axis=1)
+    if separator == ";" and re.search(r'(^|;)[ "+-]*\d+,\d+[ "]*(;|$)', "".join(top), re.M):
+        frame.attrs["decimal"] = cells.PROBABLY_COMMA
     rows = pd.RangeIndex(above + 2, above + 2 + len(frame) + len(skipped))
     return frame.set_axis(rows.difference(skipped) if skipped else rows)
 
@@ -151,12 +154,12 @@ def _escape(frame: pd.DataFrame, keep_factors: bool) -> None:
         if column.dtype.kind in "biuf" or (is_factor and keep_factors):
             continue
         index, levels = pd.factorize(column)
-        levels = [str(level) for level in levels]
+        levels = pa.array(pd.Series(levels).astype(str), pa.large_string())
         # One level that is plainly text is enough to keep a column from being read as numbers.
-        numeric = not label and all(cells.escaped(level, True) != level for level in levels)
-        safe = pd.array([cells.escaped(level, numeric) for level in levels], "string[pyarrow]")
+        numeric = not label and not cells.matching(cells.escaped(levels, True), "^[^']").any()
+        safe = pd.array(cells.escaped(levels, numeric), "string[pyarrow]")
         frame[name] = safe.take(index, allow_fill=True)
-    frame.columns = [name if name[:1] == "'" else cells.escaped(name) for name in frame.columns]
+    frame.columns = cells.escaped(pa.array(list(frame.columns))).to_pylist()
 
 
 def _save_text(frame: pd.DataFrame, path: Path, separator: str) -> None:

@@ -36,11 +36,11 @@ class Parsed:
     """The columns inside a C()."""
 
 
-def find(name: str, known: Sequence[str]) -> str:
-    """The column of this name, in whatever letter case."""
+def find(name: str, known: Sequence[str], absent: str = "there is no covariate") -> str:
+    """The column or level of this name, in whatever letter case."""
     alike = [name] if name in known else [x for x in known if x.lower() == name.lower()]
     if len(alike) != 1:
-        raise InputError(f"there is no covariate {shown(name)}; {suggestion(name, known)}")
+        raise InputError(f"{absent} {shown(name)}; {suggestion(name, known)}")
     return alike[0]
 
 

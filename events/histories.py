@@ -85,8 +85,14 @@ def _changes(values: NDArray[Any]) -> Mask:
     return np.append(False, (before != after) & ((before == before) | (after == after)))
 
 
-def _running_max(values: Floats, subject: NDArray[np.int64]) -> Floats:
-    return pd.Series(values).groupby(subject).cummax().to_numpy()
+def _earliest_start(rows: Rows) -> Floats:
+    """The earliest start among each row and the later rows of its subject."""
+    return pd.Series(rows.start[::-1]).groupby(rows.subject[::-1]).cummin().to_numpy()[::-1]
+
+
+def trimmed_starts(rows: Rows) -> Floats:
+    """Starts with which the rows cover the same time, but none of it twice."""
+    return np.maximum(_earliest_start(rows), np.where(rows.first, 0.0, np.roll(rows.stop, 1)))
 
 
 def after_death(rows: Rows, death: Mask) -> Mask:
@@ -106,9 +112,12 @@ def check(rows: Rows, problems: Problems, counts: bool) -> None:
     overlap = later & (rows.start < np.roll(rows.stop, 1))
     if overlap.any():
         # Rows are sorted by stop, so a row overlaps a later one if that starts before it stops.
-        earliest = -_running_max(-rows.start[::-1], rows.subject[::-1])[::-1]
-        overlap |= ~rows.last & (np.roll(earliest, -1) < rows.stop)
+        overlap |= ~rows.last & (np.roll(_earliest_start(rows), -1) < rows.stop)
         problems.add("overlapping rows", rows.source[overlap])
+        problems.hints.append(
+            "Correct the overlaps; or, if the stop times are right, pass trim_overlaps=True to "
+            "keep every event and count the shared time once."
+        )
     problems.add("a row after a death", rows.source[after_death(rows, rows.death)])
     if rows.cluster is not None:
         problems.add("a second cluster for one id", rows.source[later & _changes(rows.cluster)])
@@ -186,6 +195,7 @@ def _without_instants(
     }
     found = sorted((at, reason) for reason, subjects in reasons.items() for at in subjects.tolist())
     rows.event = rows.event & ~stranded
+    rows.source = rows.source[anchor]  # covariates are those of the interval that holds the time
     if rows.amount is None:
         needed = ~instant | rows.event
     else:

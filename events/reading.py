@@ -16,7 +16,7 @@ from . import cells, files, histories, matrix
 from .formulas import Terms
 from .histories import Rows
 from .problems import Problems, listed
-from .roles import Columns, assign, check_columns
+from .roles import ROLES, Columns, assign, check_columns
 from .status import Codes, Status
 from .table import DEATH, EVENT, EventTable
 
@@ -27,6 +27,7 @@ def read(
     *,
     codes: Codes | None = None,
     drop_missing: Terms | bool = False,
+    trim_overlaps: bool = False,
     decimal: Literal[".", ","] | None = None,
     sheet: str | None = None,
 ) -> EventTable:
@@ -35,6 +36,7 @@ def read(
     `columns` maps roles to columns, as in {"start": "t.start"}. `codes` gives the meaning of the
     status column, as in {"censored": 0, "event": 1, "death": [2, 3]}. `drop_missing` is a formula
     (or True for every covariate): subjects who lack a value that it uses are left out and listed.
+    With `trim_overlaps`, a row that starts before the previous one stops starts there instead.
     """
     columns = check_columns(columns)
     if decimal not in (None, ".", ","):
@@ -42,10 +44,11 @@ def read(
     if isinstance(source, EventTable) and not columns and codes is None:
         table = source
     elif isinstance(source, pd.DataFrame):
-        table = _Reader(source, columns, decimal).table(codes)
+        table = _Reader(source, columns, decimal).table(codes, trim_overlaps)
     elif isinstance(source, str | os.PathLike):
         try:
-            table = _Reader(files.load(Path(source), columns, sheet), columns, decimal).table(codes)
+            reader = _Reader(files.load(Path(source), columns, sheet), columns, decimal)
+            table = reader.table(codes, trim_overlaps)
         except InputError as error:
             error.args = (f"{source}: {error}",)
             raise
@@ -78,14 +81,21 @@ def _tidied(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.iloc[np.delete(np.arange(len(frame)), empty)] if len(empty) else frame
 
 
+def _covariate_name(header: str) -> str:
+    """An apostrophe keeps a header from taking a role, or from being run by a spreadsheet."""
+    bare = header.removeprefix("'")
+    return bare if bare.lower() in ROLES or bare.startswith(tuple("=+-@")) else header
+
+
 class _Reader:
     def __init__(self, frame: pd.DataFrame, columns: Columns, decimal: str | None) -> None:
+        decimal = decimal or frame.attrs.get("decimal")
         frame = _tidied(frame)
         roles = assign(list(frame.columns), columns)
         self.decimal, self.size = decimal, len(frame)
         self.role: dict[str, Any] = {role: frame[name] for role, name in roles.items()}
         self.covariates = {
-            cells.unescaped(str(name)): cells.covariate(column, decimal)
+            _covariate_name(str(name)): cells.covariate(column, decimal)
             for name, column in frame.items()
             if name not in roles.values()
         }
@@ -99,7 +109,7 @@ class _Reader:
     def _ids_at(self, positions: NDArray[np.int64]) -> NDArray[np.object_]:
         return np.append(cells.as_text(self.ids), "")[self.subject[positions]]
 
-    def table(self, codes: Codes | None) -> EventTable:
+    def table(self, codes: Codes | None, trim_overlaps: bool) -> EventTable:
         role, problems = self.role, self.problems
         if codes is not None and "status" not in role:
             raise InputError("codes describe a status column, and there is none")
@@ -121,6 +131,8 @@ class _Reader:
             problems.add("the cluster is empty", rows.cluster < 0)
         if not self.unplaced.all():
             rows = histories.in_order(rows[~self.unplaced], self.covariates)
+            if trim_overlaps:
+                rows.start = histories.trimmed_starts(rows)
             histories.check(rows, problems, counts=kind == "count")
             if status:
                 status.advise(rows, problems)

@@ -68,13 +68,13 @@ class Status:
                 "2 death. If so, pass codes={'censored': 1, 'death': 2}; "
                 "if not, codes={'event': 1, 'death': 2}."
             )
-            problems.add("status 1 with no end of follow-up", rows.source[rows.event][:1])
+            problems.add("status 1 with no end of follow-up", rows.source[rows.event])
         elif self.unknown or after_death(rows, rows.death).any():
             likely = self._likely(rows, present)
             advice = "State the codes, as in codes={'censored': 0, 'event': 1, 'death': [2, 3]}."
             if likely:
                 said = ", ".join(f"{' and '.join(v)} {k}" for k, v in likely.items())
-                codes = {k: [int(c) if c.isdecimal() else c for c in v] for k, v in likely.items()}
+                codes = {k: [*map(int, v)] if v[1:] else int(v[0]) for k, v in likely.items()}
                 advice = f"The likely coding is {said}. If so, pass codes={codes}."
             if likely or self.unknown:
                 problems.hints.append(advice)

@@ -161,7 +161,7 @@ class EventTable:
         With delayed entry, gaps or a covariate called time, `start` and `stop` replace `time`.
         A covariate whose name is otherwise taken gets a leading apostrophe.
         """
-        return self.labelled_frame(self.ids)
+        return self.labelled_frame(self.ids).copy()
 
     def labelled_frame(self, ids: NDArray[Any], taken: Collection[str] = ()) -> pd.DataFrame:
         """`to_frame` with these ids, and with more names that a covariate cannot have."""
@@ -181,7 +181,7 @@ class EventTable:
         for name, values in self.row_covariates().items():
             clashes = name in columns or str(name).lower() in taken
             columns[f"'{name}" if clashes else str(name)] = values
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns, copy=False)
 
     def __repr__(self) -> str:
         names = ", ".join(map(str, self.covariate_names)) or "none"
