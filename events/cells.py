@@ -73,13 +73,17 @@ def numbers(
 
 def _with_points(cells: Any, decimal: str | None, name: str) -> Any:
     """Decimal commas as points. A mark that may also separate thousands is never guessed."""
+    cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
+    for mark, other in [(",", r"\."), (r"\.", ","), (r"[ \xa0\x{202f}]", "[.,]")]:
+        decimals = rf"({other}\d+)" + ("?" if decimal == other[-1] or len(mark) > 2 else "")
+        thousands = matching(cells, rf"^[+-]?[1-9]\d{{0,2}}({mark}\d{{3}})+{decimals}$")
+        if thousands.any():
+            cells = pc.if_else(thousands, pc.replace_substring_regex(cells, mark, ""), cells)
     if decimal == ".":
-        return pc.if_else(matching(cells, _GROUPED), pc.replace_substring(cells, ",", ""), cells)
+        return cells
     commas, grouped = matching(cells, _WITH_COMMA), matching(cells, _GROUPED)
     points = matching(cells, NUMBER) & matching(cells, r"\.")
-    if decimal == ",":
-        cells = pc.if_else(grouped, pc.replace_substring(cells, ".", ""), cells)
-    else:
+    if decimal != ",":
         ours, theirs = (commas, points) if decimal == PROBABLY_COMMA else (points, commas)
         if theirs.any() and (ours.any() or grouped[theirs].all()):
             example = cells.filter(theirs)[0].as_py()

@@ -1,6 +1,7 @@
 """Turning covariates into columns of numbers, the same way for new subjects as for the data."""
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -147,18 +148,28 @@ def _factor(name: str, values: Any, asked: Request) -> Any:
     if not isinstance(values, pd.Categorical):
         return values
     labels = [_level_name(level) for level in values.categories.tolist()]
-    odd = [label for label in labels if not re.match(NUMBER, label)]
-    declared = asked.parsed is not None and name in asked.parsed.as_factors
-    if odd and len(labels) > max(8, 4 * len(odd)) and not declared and asked.names is None:
-        raise InputError(
-            f"{name} holds numbers, but also {listed([repr(x) for x in odd], 5)}: "
-            f"correct those, or write C({name}) if it is a factor"
-        )
+    if asked.names is None and not (asked.parsed and name in asked.parsed.as_factors):
+        _check_spelling(name, labels)
     if labels != values.categories.tolist():
         values = values.rename_categories(labels)
     if asked.names is None and not np.bincount(values.codes, minlength=len(labels)).all():
         return values.remove_unused_categories()
     return values
+
+
+def _check_spelling(name: str, labels: list[str]) -> None:
+    """Refuse levels that a slip in typing made, since they would change the model unseen."""
+    advice = f"correct the data, or write C({name}) if these are the levels of a factor"
+    odd = [label for label in labels if not re.match(NUMBER, label)]
+    numbers = set(labels).difference(odd)
+    measured = len(numbers) > 8 or any("." in number for number in numbers)
+    if odd and measured and len(numbers) > len(odd):
+        raise InputError(f"{name} holds numbers, but also {listed([*map(repr, odd)], 5)}: {advice}")
+    seen: dict[str, str] = {}
+    for label in odd:
+        twin = seen.setdefault(unicodedata.normalize("NFKC", label).lower().rstrip("."), label)
+        if twin != label:
+            raise InputError(f"{name} has both {twin!r} and {label!r}: {advice}")
 
 
 def _check_levels(levels: Mapping[str, Sequence[str]]) -> None:

@@ -18,6 +18,7 @@ FRAME = pd.DataFrame(
         "one": 0.1,
         "site": "here",
         "lab": [np.nan, *rng.random(38), np.nan],
+        "arm": ["Drug", "drug", "none", "none"] * 10,
         "typed": [*map(str, range(39)), "4o"],
     }
 ).assign(twice=lambda frame: 2e6 * frame.x + 1)
@@ -74,6 +75,7 @@ def test_a_changing_covariate_gives_a_matrix_by_row(read_rows):
         ("lab", "lab is missing for id 1, 40"),
         ("log(dose - 1)", r"log\(dose - 1\) is not finite for id"),
         ("typed", "holds numbers, but also '4o'"),
+        ("arm", "both 'Drug' and 'drug'"),
         ("x - 1", "cannot be removed"),
         ("time ~ x", "only the covariates"),
         ("x + ", "cannot be parsed"),

@@ -69,6 +69,12 @@ def test_a_stated_decimal_mark_settles_the_doubt(tmp_path):
     assert read_text(tmp_path, text, decimal=".").stop == 1234
 
 
+@pytest.mark.parametrize("cell", ["1,400.75", "1.400,75", "1\xa0400,75"])
+def test_thousands_beside_decimals_leave_no_doubt(tmp_path, cell):
+    table = read_text(tmp_path, f'time,status,x\n"{cell}",0,\u22122\n')
+    assert (table.stop[0], table.fixed.x[0]) == (1400.75, -2)
+
+
 def test_explicit_roles_win(tmp_path):
     text = "id,time,status,days,dead\n7,1,5,3,1\n7,2,5,4,0\n"
     table = read_text(tmp_path, text, columns={"cluster": "id", "time": "days", "death": "dead"})
