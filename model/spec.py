@@ -1,6 +1,7 @@
 """Immutable, validated pieces of a file, with errors that name the key, value and allowed range."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Annotated, Any, ClassVar, NamedTuple, NoReturn, Self, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
@@ -96,18 +97,15 @@ class Spec(BaseModel, metaclass=_Checked):
 
     def numbers(self, path: Path = (), settings: bool = False) -> Iterator[Parameter]:
         """Every parameter below this table, and with `settings` every other number too."""
-        for name, field in type(self).model_fields.items():
+        for name, domain in _domains(type(self)).items():
             if settings or name not in self.settings:
-                domain = domain_in((*field.metadata, field.annotation))
                 yield from _numbers(getattr(self, name), domain, (*path, name), settings)
 
     def symbolic(self, path: Path = ()) -> Self:
         """A copy in which each parameter is the sympy symbol of its dotted name."""
         changes = {
-            name: _symbolic(
-                getattr(self, name), domain_in((*field.metadata, field.annotation)), (*path, name)
-            )
-            for name, field in type(self).model_fields.items()
+            name: _symbolic(getattr(self, name), domain, (*path, name))
+            for name, domain in _domains(type(self)).items()
             if name not in self.settings
         }
         return self.model_copy(update=changes)
@@ -156,6 +154,12 @@ def domain_in(annotations: tuple[Any, ...]) -> Domain | None:
         if found := domain_in(get_args(annotation)):
             return found
     return None
+
+
+@cache
+def _domains(spec: type[Spec]) -> dict[str, Domain | None]:
+    fields = spec.model_fields.items()
+    return {name: domain_in((*field.metadata, field.annotation)) for name, field in fields}
 
 
 def _numbers(value: Any, domain: Domain | None, path: Path, settings: bool) -> Iterator[Parameter]:

@@ -1,0 +1,138 @@
+"""Integrating the frailty out of each subject's likelihood, and drawing it back in."""
+
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from ...model.errors import InputError
+from ...model.symbols import Floats, Formula
+from ...theory import kernel_loops as loops
+from ...theory.kernel import log_integrals, log_masses, standard_form
+from ..gradients import Gradient, Values, pull_back, stacked
+
+_BY_LAW = [loops.BY_POWER, loops.BY_B, loops.BY_C, loops.BY_D]
+_NO_FRAILTY = np.array([0.0, loops.STIFFEST, 0.0, 0.0])
+
+
+class Histories(NamedTuple):
+    """What the frailty meets: w**(events + alpha deaths) exp(-w mu - w**alpha H), by unit."""
+
+    events: Floats
+    deaths: Floats
+    log_mu: Floats
+    log_h: Floats
+
+
+class Mixed(NamedTuple):
+    """log K for each (batch, unit), and if asked for its derivatives by log mu and log H."""
+
+    log_k: Floats
+    by_log_mu: Floats | None = None
+    by_log_h: Floats | None = None
+
+
+class Unmixed:
+    """For a model with no frailty."""
+
+    def mix(
+        self,
+        values: Values,
+        histories: Histories,
+        weights: Floats,
+        gradient: Gradient | None = None,
+    ) -> Mixed:
+        """log K. Its weighted sum's direct dependence on parameters is added to `gradient`."""
+        mu, hazard = np.exp(histories.log_mu), np.exp(histories.log_h)
+        return Mixed(-mu - hazard, -mu, -hazard)
+
+    def draw(self, values: Values, histories: Histories, rng: np.random.Generator) -> Floats:
+        """A frailty for each (batch, unit), from its law given the history."""
+        return np.ones_like(histories.log_mu)
+
+
+class StandardMixing(Unmixed):
+    """For gamma, lognormal, inverse Gaussian and other laws that the compiled kernel takes."""
+
+    def __init__(self, form: tuple[Formula, ...], alpha: Formula, depth: float) -> None:
+        self._formulas, self._depth = (*form, alpha), depth
+
+    def _integrals(
+        self, values: Values, histories: Histories, derivatives: bool
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        table = stacked(self._formulas, values, len(histories.log_mu))
+        laws, alpha = table[:, :4], table[:, 4]
+        laws = np.where(laws[:, 1:].sum(axis=1, keepdims=True) > loops.STIFFEST, _NO_FRAILTY, laws)
+        laws[(laws[:, 1:] < 0).any(axis=1)] = np.nan
+        power = histories.events + alpha[:, None] * histories.deaths
+        logs = histories.log_mu, histories.log_h
+        return (
+            laws,
+            alpha,
+            power,
+            log_integrals(laws, alpha, power, *logs, self._depth, derivatives),
+        )
+
+    def mix(
+        self,
+        values: Values,
+        histories: Histories,
+        weights: Floats,
+        gradient: Gradient | None = None,
+    ) -> Mixed:
+        laws, _, _, out = self._integrals(values, histories, gradient is not None)
+        masses = log_masses(laws, self._depth, gradient is not None)
+        log_k = out[loops.VALUE] - masses[loops.VALUE, :, None]
+        if gradient is None:
+            return Mixed(log_k)
+        by_law = [out[by] @ weights - masses[by] * weights.sum() for by in _BY_LAW]
+        by_alpha = out[loops.BY_ALPHA] @ weights + out[loops.BY_POWER] @ (
+            weights * histories.deaths
+        )
+        pull_back(self._formulas, values, [*by_law, by_alpha], gradient)
+        return Mixed(log_k, out[loops.BY_LOG_MU], out[loops.BY_LOG_H])
+
+    def draw(self, values: Values, histories: Histories, rng: np.random.Generator) -> Floats:
+        laws, alpha, power, out = self._integrals(values, histories, derivatives=True)
+        mean = out[loops.BY_POWER]
+        sd = np.sqrt(np.maximum(-2 * out[loops.BY_D] - mean**2, 1e-30))
+        a, b, c, d = laws.T[:, :, None]
+        given = power + a, b, c, d, alpha[:, None], histories.log_mu, histories.log_h
+        columns = np.stack([x.ravel() for x in np.broadcast_arrays(*given)])
+        return np.exp(_draw_log_concave(columns, mean.ravel(), sd.ravel(), rng)).reshape(mean.shape)
+
+
+def _log_integrand(u: Floats, columns: Floats) -> tuple[Floats, Floats]:
+    """The log density of u = log w given a history, up to a constant, and its slope."""
+    linear, b, c, d, alpha, log_mu, log_h = columns
+    above, below = (np.expm1(np.minimum(x, loops.LARGEST)) for x in (u, -u))
+    mu, hazard = (np.exp(np.minimum(x, loops.LARGEST)) for x in (log_mu + u, log_h + alpha * u))
+    value = (linear - d * u / 2) * u - b * (above - u) - c * (below + u) - mu - hazard
+    return value, linear - d * u - b * above + c * below - mu - alpha * hazard
+
+
+def _draw_log_concave(
+    columns: Floats, mean: Floats, sd: Floats, rng: np.random.Generator
+) -> Floats:
+    """Exact draws by rejection under two tangents, which a concave log density never exceeds."""
+    left, right = mean - 1.5 * sd, mean + 1.5 * sd  # the mode is within one SD of the mean
+    (low, rise), (high, fall) = _log_integrand(left, columns), _log_integrand(right, columns)
+    apex = left + (high - low - fall * (right - left)) / (rise - fall)
+    top = np.where(rise < -fall, low + rise * (apex - left), high + fall * (apex - right))
+    drawn = np.full(len(mean), np.nan)
+    waiting = np.flatnonzero(np.isfinite(top) & (rise > 0) & (fall < 0))
+    while waiting.size:
+        up, down, drop = rise[waiting], fall[waiting], rng.standard_exponential(waiting.size)
+        u = apex[waiting] - drop / np.where(rng.random(waiting.size) < down / (down - up), up, down)
+        gap = top[waiting] - drop - _log_integrand(u, columns[:, waiting])[0]
+        kept = rng.standard_exponential(waiting.size) > gap
+        drawn[waiting[kept]], waiting = u[kept], waiting[~kept]
+    return drawn
+
+
+def mixing_for(density: Formula | None, alpha: Formula, depth: float) -> Unmixed:
+    if density is None:
+        return Unmixed()
+    if (form := standard_form(density)) is None:
+        raise InputError("this custom frailty density cannot be fitted")
+    return StandardMixing(form, sp.S.Zero + alpha, depth)

@@ -1,0 +1,101 @@
+"""One formula over many rows of data and a batch of parameter values."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from ...model.symbols import Floats, Formula, compute, compute_all
+from ..gradients import Gradient, Values, pull_back, stacked
+
+
+class _Parts(NamedTuple):
+    """A formula as sum(coefficients * bases) + rest, where bases hold data alone."""
+
+    coefficients: tuple[Formula, ...]
+    bases: tuple[Formula, ...]
+    rest: Formula
+    hoisted: Mapping[str, Formula]
+    """The parts of `rest` that hold data alone, under the names that stand for them there."""
+
+
+@lru_cache(maxsize=256)
+def _separate(formula: Formula, columns: frozenset[str]) -> _Parts:
+    data = {symbol for symbol in formula.free_symbols if symbol.name in columns}
+    linear: dict[Formula, Formula] = {}
+    rest: Formula = sp.S.Zero
+    for term in _summands(formula, data):
+        coefficient, basis = term.as_independent(*data, as_Add=False) if data else (term, sp.S.One)
+        if basis.free_symbols <= data:
+            linear[basis] = linear.get(basis, 0) + coefficient
+        else:
+            rest += term
+    hoisted: dict[Formula, Formula] = {}
+
+    def hoist(part: Formula) -> Formula:
+        if isinstance(part, sp.Expr) and part.free_symbols and part.free_symbols <= data:
+            return hoisted.setdefault(part, sp.Symbol(f"column {len(hoisted)}", real=True))
+        return part.func(*map(hoist, part.args)) if part.args else part
+
+    rest = hoist(rest)
+    return _Parts(
+        tuple(linear.values()), tuple(linear), rest, {s.name: x for x, s in hoisted.items()}
+    )
+
+
+def _summands(formula: Formula, data: set[Formula]) -> list[Formula]:
+    """The terms of a sum, with a choice that the data make written as indicators."""
+    found = []
+    for term in sp.Add.make_args(formula):
+        choice: Formula = sp.piecewise_fold(term)
+        if choice.is_Piecewise and all(test.free_symbols <= data for _, test in choice.args):
+            for at, (value, _) in enumerate(choice.args):
+                on = sp.Piecewise(*((int(k == at), x.cond) for k, x in enumerate(choice.args)))
+                found += [on * part for part in sp.Add.make_args(sp.expand_log(value))]
+        else:
+            found.append(term)
+    return found
+
+
+class Terms:
+    """A formula at fixed rows of data.
+
+    What is linear in functions of the data, as the log of a Weibull rate is, costs one matrix
+    product, and its sum over the rows costs nothing.
+    """
+
+    def __init__(self, formula: Formula, columns: Mapping[str, Floats], rows: int) -> None:
+        parts = _separate(formula, frozenset(columns))
+        self.rows, self._coefficients, self._rest = rows, parts.coefficients, parts.rest
+        self._bases = np.ascontiguousarray(stacked(parts.bases, columns, rows).T)
+        self._sums = self._bases.sum(axis=1)
+        hoisted = compute_all(tuple(parts.hoisted.values()), columns)
+        self._columns = dict(zip(parts.hoisted, hoisted, strict=True))
+
+    @property
+    def is_linear(self) -> bool:
+        return self._rest == 0
+
+    def at(self, values: Values, size: int) -> Floats:
+        """The formula, as (batch, row)."""
+        linear = stacked(self._coefficients, values, size) @ self._bases
+        return linear if self.is_linear else linear + compute(self._rest, self._crossed(values))
+
+    def total(self, values: Values, size: int) -> Floats:
+        """The sum over the rows."""
+        if self.is_linear:
+            return stacked(self._coefficients, values, size) @ self._sums
+        return self.at(values, size).sum(axis=1)
+
+    def pull_back(self, values: Values, weights: Floats | None, gradient: Gradient) -> None:
+        """Add the gradient of the sum over rows, weighted by (batch, row) `weights` if given."""
+        sums = self._sums if weights is None else self._bases @ weights.T
+        pull_back(self._coefficients, values, sums, gradient)
+        if not self.is_linear:
+            each = np.ones((1, self.rows)) if weights is None else weights
+            pull_back((self._rest,), self._crossed(values), [each], gradient)
+
+    def _crossed(self, values: Values) -> dict[str, Floats]:
+        return {name: value[:, None] for name, value in values.items()} | self._columns

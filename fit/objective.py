@@ -1,0 +1,52 @@
+"""The log-likelihood or log posterior as a function of the coordinates."""
+
+from typing import Protocol
+
+import numpy as np
+
+from ..model.priors import log_prior
+from ..model.scales import Reference
+from ..model.symbols import Floats, compute
+from .coordinates import Coordinates
+from .gradients import pull_back
+from .likelihood import Likelihood
+from .problem import Problem
+
+
+class Objective(Protocol):
+    """A log density over the rows of z. Where it cannot be computed it is -inf."""
+
+    def __call__(self, z: Floats) -> Floats: ...
+
+    def with_gradient(self, z: Floats) -> tuple[Floats, Floats]: ...
+
+
+class LogPosterior:
+    """With `reference` None, the default priors are stated against the data's own."""
+
+    jacobian = 1.0
+
+    def __init__(self, problem: Problem, reference: Reference | None = None) -> None:
+        limits = {name: prior.support for name, prior in problem.model.priors.items()}
+        self.problem, self.reference = problem, reference or problem.reference
+        self.likelihood, self.coordinates = Likelihood(problem), Coordinates(problem, limits)
+        self._prior = log_prior(problem.model, problem.names)
+
+    def __call__(self, z: Floats) -> Floats:
+        return self._evaluate(z, differentiate=False)[0]
+
+    def with_gradient(self, z: Floats) -> tuple[Floats, Floats]:
+        return self._evaluate(z, differentiate=True)
+
+    def _evaluate(self, z: Floats, differentiate: bool) -> tuple[Floats, Floats]:
+        values, log_jacobian = self.coordinates.natural(z)
+        given = self.reference.values | values
+        gradient = {name: np.zeros(len(z)) for name in self.problem.names if differentiate}
+        with np.errstate(all="ignore"):
+            total = self.likelihood(values, gradient or None) + compute(self._prior, given)
+            total += self.jacobian * log_jacobian
+            slope = z[:, :0]
+            if differentiate:
+                pull_back((self._prior,), given, [1.0], gradient)
+                slope = self.coordinates.pull_back(z, gradient, self.jacobian)
+        return np.where(np.isfinite(total), total, -np.inf), slope

@@ -1,0 +1,94 @@
+"""The result of a Bayesian fit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ..model.errors import InputError, shown
+from ..model.priors import Prior
+from ..model.seeds import stream
+from ..model.symbols import Floats
+from .gradients import Values
+from .likelihood import Likelihood
+from .problem import Problem
+from .sampling.diagnostics import Diagnostics
+from .summary import check_level
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior:
+    draws: Mapping[str, Floats]
+    """For each parameter, an array of (chain, draw)."""
+    diagnostics: Diagnostics
+    problem: Problem
+    prior: Prior
+    seed: int
+
+    @property
+    def rhat(self) -> dict[str, float]:
+        return dict(zip(self.draws, self.diagnostics.rhat.tolist(), strict=True))
+
+    @property
+    def ess(self) -> dict[str, float]:
+        """The bulk effective sample size."""
+        return dict(zip(self.draws, self.diagnostics.ess_bulk.tolist(), strict=True))
+
+    @property
+    def warnings(self) -> list[str]:
+        faults = self.diagnostics.faults(tuple(self.draws))
+        return ["The chains have not converged: ask for more draws.", *faults] if faults else []
+
+    @property
+    def converged(self) -> bool:
+        return not self.warnings
+
+    @property
+    def values(self) -> Values:
+        """The draws of all chains together, with the parameters that were held fixed."""
+        drawn = {name: draws.ravel() for name, draws in self.draws.items()}
+        size = len(next(iter(drawn.values())))
+        held = {name: np.full(size, value) for name, value in self.problem.held.items()}
+        return drawn | held
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return Likelihood(self.problem)
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """By parameter: the posterior mean, SD and central interval, with R-hat and ESS."""
+        draws = np.array([draws.ravel() for draws in self.draws.values()])
+        tail = (1 - check_level(level)) / 2
+        lower, median, upper = np.quantile(draws, [tail, 0.5, 1 - tail], axis=1)
+        columns = {
+            "estimate": draws.mean(axis=1),
+            "se": draws.std(axis=1, ddof=1),
+            "lower": lower,
+            "upper": upper,
+            "median": median,
+            "rhat": self.diagnostics.rhat,
+            "ess_bulk": self.diagnostics.ess_bulk,
+            "ess_tail": self.diagnostics.ess_tail,
+        }
+        return pd.DataFrame(columns, pd.Index(list(self.draws), name="parameter"))
+
+    def frailties(self, ids: Sequence[str] | None = None) -> Floats:
+        """The frailties of these subjects, or of all, as (chain, draw, subject)."""
+        known = pd.Index(self.problem.table.ids)
+        subjects = known.get_indexer(known if ids is None else pd.Index(list(map(str, ids))))
+        if ids is not None and (subjects < 0).any():
+            raise InputError(f"no subject has the id {shown(ids[int(np.argmin(subjects))])}")
+        drawn = self.likelihood.draw_frailties(self.values, subjects, stream(self.seed, "frailty"))
+        return drawn.reshape(self.diagnostics.chains, -1, len(subjects))
+
+    def __repr__(self) -> str:
+        chains, draws = next(iter(self.draws.values())).shape
+        table = self.problem.table
+        heading = (
+            f"Posterior of the {self.problem.model.kind} model: {table.n_subjects:,} subjects, "
+            f"{chains} chains of {draws:,} draws"
+        )
+        numbers = self.summary().to_string(float_format="{:.4g}".format)
+        return "\n".join([heading, *self.warnings, numbers, *table.notes])

@@ -1,0 +1,1 @@
+"""Markov chains for a posterior of a few dozen parameters at most."""

@@ -1,0 +1,56 @@
+"""Warm up, run the chains, and work harder if they did not mix."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from ...model.seeds import stream
+from ...model.symbols import Floats
+from ..objective import Objective
+from .adapt import Warmup
+from .diagnostics import RHAT_LIMIT, Diagnostics
+
+_BURN_IN = 20
+_MAX_EFFORT = 8
+
+_thread_pools = cache(ThreadpoolController)
+
+
+def sample(
+    objective: Objective,
+    start: Floats,
+    report: Callable[[Floats], Floats],
+    chains: int,
+    draws: int,
+    seed: int,
+    jobs: int,
+) -> tuple[Floats, Diagnostics]:
+    """Draws as (parameter, chain, draw). `report` turns rows of coordinates into parameters."""
+    # Our matrices are small: BLAS threads only spin, and could change the order of a sum.
+    with _thread_pools().limit(limits=1), ThreadPoolExecutor(jobs) as pool:
+        warmup = Warmup.begin(objective, start, stream(seed, "warm-up"))
+        if not warmup.try_cubic():
+            warmup.improve(rounds=6, wanted=0.5)
+        effort = 1
+        while True:
+            run = partial(warmup.kernel(effort).run, objective)
+            starts = [warmup.starting_point() for _ in range(chains)]
+            streams = [stream(seed, "chain", effort, chain) for chain in range(chains)]
+            each = pool.map if jobs > 1 else map
+            states = np.array(list(each(run, starts, [_BURN_IN + draws] * chains, streams)))
+            z = states[:, _BURN_IN:].reshape(chains * draws, -1)
+            drawn = report(z).T.reshape(-1, chains, draws)
+            diagnostics = Diagnostics.of(drawn)
+            if effort == _MAX_EFFORT or _has_mixed(diagnostics, chains * draws):
+                return drawn, diagnostics
+            effort *= 2
+            warmup.improve(rounds=2, wanted=0.6, effort=effort)
+
+
+def _has_mixed(diagnostics: Diagnostics, total: int) -> bool:
+    """Short chains have noisy diagnostics even when independent, and effort cannot cure that."""
+    rhat_limit = max(RHAT_LIMIT, 1 + 10 / total)
+    return diagnostics.smallest_ess >= 0.25 * total and bool(diagnostics.rhat.max() <= rhat_limit)

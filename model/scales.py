@@ -1,0 +1,138 @@
+"""Parameters on a scale that is unbounded and free of the units of time and of covariates.
+
+Default priors are normal on this scale, and optimisers and samplers move on it.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+import sympy as sp
+
+from .base import Model
+from .baselines import Baseline
+from .errors import InputError
+from .symbols import TIME, Formula
+from .tables import Outcome
+
+REFERENCE_TIME: Formula = sp.Symbol("reference time", positive=True)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A typical length of follow-up, and each covariate's mean and standard deviation."""
+
+    time: float
+    covariates: Mapping[str, tuple[float, float]]
+
+    @classmethod
+    def of_design(cls, model: Model) -> Self:
+        """The reference that is known before any data are seen."""
+        design = model.design
+        ends = [design.horizon, design.dropout and design.dropout.moments[0]]
+        ends.append(design.visits and design.visits[-1])
+        if not any(ends):
+            raise InputError("[design] needs a horizon or a dropout law, to set the time scale")
+        moments = {name: law.moments for name, law in design.covariates.items()}
+        if flat := [name for name in model.covariates if not moments.get(name, (0, 0))[1] > 0]:
+            raise InputError(f"design.covariates must give {', '.join(flat)} a law that varies")
+        return cls(min(end for end in ends if end), moments)
+
+    @property
+    def values(self) -> dict[str, float]:
+        """The numbers for the symbols that `Scale` formulas hold."""
+        values = {REFERENCE_TIME.name: self.time}
+        for name, (mean, sd) in self.covariates.items():
+            values |= {_mean(name).name: mean, _sd(name).name: sd}
+        return values
+
+
+def _mean(covariate: str) -> Formula:
+    return sp.Symbol(f"reference mean {covariate}", real=True)
+
+
+def _sd(covariate: str) -> Formula:
+    return sp.Symbol(f"reference sd {covariate}", positive=True)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The map z = (unbounded(parameter) + offset) * factor.
+
+    `unbounded` is the identity, a log or a logit, as the limits require. An offset may hold other
+    parameters, but only ones that have no offset themselves.
+    """
+
+    symbol: Formula
+    low: float
+    high: float
+    offset: Formula = sp.S.Zero
+    factor: Formula = sp.S.One
+
+    @property
+    def standardised(self) -> Formula:
+        value = self.symbol
+        if self.high < math.inf:
+            value = sp.log(value - self.low) - sp.log(self.high - value)
+        elif self.low > -math.inf:
+            value = sp.log(value - self.low if self.low else value)
+        return (value + self.offset) * self.factor
+
+    def natural(self, z: Formula) -> Formula:
+        value = z / self.factor - self.offset
+        if self.high < math.inf:
+            return self.low + (self.high - self.low) / (1 + sp.exp(-value))
+        if self.low > -math.inf:
+            return self.low + sp.exp(value) if self.low else sp.exp(value)
+        return value
+
+    def log_slope(self, z: Formula) -> Formula:
+        """The log of d natural / d z."""
+        value, slope = z / self.factor - self.offset, -sp.log(self.factor)
+        if self.high < math.inf:
+            return slope + math.log(self.high - self.low) - 2 * sp.log(2 * sp.cosh(value / 2))
+        return slope + value if self.low > -math.inf else slope
+
+
+@lru_cache(maxsize=64)
+def scales(model: Model) -> dict[str, Scale]:
+    """Each parameter's scale.
+
+    An effect is measured per standard deviation of its covariate. A baseline's level, such as a
+    Weibull rate, becomes the log cumulative at the reference time and the mean covariates.
+    """
+    offsets: dict[Formula, Formula] = {}
+    factors: dict[Formula, Formula] = {}
+    recurrent_score = 0
+    for _, table in model.symbolic():
+        if not isinstance(table, Outcome):
+            continue
+        score = sum(effect * _mean(name) for name, effect in table.effects.items())
+        factors |= {effect: _sd(name) for name, effect in table.effects.items()}
+        shifts = {"baseline": score, "sites": score, "ratio": score - recurrent_score}
+        recurrent_score = score
+        for key, part in table:
+            if isinstance(part, Baseline):
+                levels = _time_offsets(part)
+                offsets |= {level: offset + shifts.get(key, 0) for level, offset in levels.items()}
+            elif key in shifts:
+                offsets[part] = sp.S.Zero + shifts[key]
+    found = {}
+    for name, (_, domain, _) in model.parameters.items():
+        symbol = domain.symbol(name)
+        offset, factor = offsets.get(symbol, sp.S.Zero), factors.get(symbol, sp.S.One)
+        found[name] = Scale(symbol, domain.low, domain.high, offset, factor)
+    return found
+
+
+def _time_offsets(baseline: Baseline) -> dict[Formula, Formula]:
+    """For each positive parameter in which the cumulative is linear, the log of its multiplier."""
+    cumulative = baseline.define().cumulative_formula
+    if cumulative is None:
+        return {}
+    positive = [symbol for symbol in cumulative.free_symbols - {TIME} if symbol.is_positive]
+    levels = [symbol for symbol in positive if not sp.diff(cumulative, symbol).has(symbol)]
+    unit = cumulative.xreplace(dict.fromkeys(levels, sp.S.One) | {TIME: REFERENCE_TIME})
+    return dict.fromkeys(levels, sp.expand_log(sp.log(unit)))
