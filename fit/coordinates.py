@@ -53,7 +53,7 @@ class Coordinates:
 
     def pull_back(self, z: Floats, gradient: Gradient, jacobian: float) -> Floats:
         """A gradient by parameter as one by coordinate, plus `jacobian` times the Jacobian's."""
-        by_z = {f"z {k}": np.zeros(len(z)) for k in range(len(self.names))}
+        by_z: Gradient = {f"z {k}": np.zeros(len(z)) for k in range(len(self.names))}
         weights = [*(gradient[name] for name in self.names), jacobian]
         pull_back(self._maps, self._given(z), weights, by_z)
         return np.column_stack(list(by_z.values()))
@@ -62,7 +62,7 @@ class Coordinates:
         """A first guess from the crude rates. Only a custom family's own values are used."""
         table, parameters = self._problem.table, self._problem.model.parameters
         events, deaths = table.counts.sum() + 0.5, table.died.sum() + 0.5
-        levels = {
+        levels: dict[tuple[str | int, ...], float] = {
             ("recurrent", "baseline"): events / table.n_subjects,
             ("recurrent", "sites"): 2 * events / table.n_subjects,
             ("terminal", "baseline"): deaths / table.n_subjects,

@@ -8,7 +8,7 @@ from ..model.priors import log_prior
 from ..model.scales import Reference
 from ..model.symbols import Floats, compute
 from .coordinates import Coordinates
-from .gradients import pull_back
+from .gradients import Gradient, pull_back
 from .likelihood import Likelihood
 from .problem import Problem
 
@@ -41,7 +41,9 @@ class LogPosterior:
     def _evaluate(self, z: Floats, differentiate: bool) -> tuple[Floats, Floats]:
         values, log_jacobian = self.coordinates.natural(z)
         given = self.reference.values | values
-        gradient = {name: np.zeros(len(z)) for name in self.problem.names if differentiate}
+        gradient: Gradient = {
+            name: np.zeros(len(z)) for name in self.problem.names if differentiate
+        }
         with np.errstate(all="ignore"):
             total = self.likelihood(values, gradient or None) + compute(self._prior, given)
             total += self.jacobian * log_jacobian

@@ -39,7 +39,7 @@ class Model(Choice):
     @property
     def definition(self) -> Definition:
         """The conditional rates as formulas in the parameters. Their curves also give numbers."""
-        return _definition(self)  # pyright: ignore[reportArgumentType]
+        return _definition(self)
 
     @property
     def parameters(self) -> dict[str, Parameter]:

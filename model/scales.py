@@ -32,7 +32,7 @@ class Reference:
         """The reference that is known before any data are seen."""
         design = model.design
         ends = [design.horizon, design.dropout and design.dropout.moments[0]]
-        ends.append(design.visits and design.visits[-1])
+        ends.append(design.visits[-1] if design.visits else None)
         if not any(ends):
             raise InputError("[design] needs a horizon or a dropout law, to set the time scale")
         moments = {name: law.moments for name, law in design.covariates.items()}

@@ -2,7 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Annotated, Any, ClassVar, NamedTuple, NoReturn, Self, TypeVar, get_args
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    ClassVar,
+    NamedTuple,
+    NoReturn,
+    Self,
+    TypeVar,
+    get_args,
+)
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import InitErrorDetails
@@ -59,6 +69,10 @@ class Spec(BaseModel, metaclass=_Checked):
     settings: ClassVar[frozenset[str]] = frozenset()
     """Fields that hold numbers but describe structure, and so are not parameters."""
 
+    if TYPE_CHECKING:  # frozen models are hashable, which type checkers cannot tell
+
+        def __hash__(self) -> int: ...
+
     @classmethod
     def from_mapping(cls, mapping: object) -> Self:
         try:
@@ -95,9 +109,15 @@ class Spec(BaseModel, metaclass=_Checked):
             problems += error.errors()
         raise ValidationError.from_exception_data(cls.__name__, problems)
 
+    @classmethod
+    @cache
+    def _domains(cls) -> dict[str, Domain | None]:
+        fields = cls.model_fields.items()
+        return {name: domain_in((*field.metadata, field.annotation)) for name, field in fields}
+
     def numbers(self, path: Path = (), settings: bool = False) -> Iterator[Parameter]:
         """Every parameter below this table, and with `settings` every other number too."""
-        for name, domain in _domains(type(self)).items():
+        for name, domain in self._domains().items():
             if settings or name not in self.settings:
                 yield from _numbers(getattr(self, name), domain, (*path, name), settings)
 
@@ -105,7 +125,7 @@ class Spec(BaseModel, metaclass=_Checked):
         """A copy in which each parameter is the sympy symbol of its dotted name."""
         changes = {
             name: _symbolic(getattr(self, name), domain, (*path, name))
-            for name, domain in _domains(type(self)).items()
+            for name, domain in self._domains().items()
             if name not in self.settings
         }
         return self.model_copy(update=changes)
@@ -154,12 +174,6 @@ def domain_in(annotations: tuple[Any, ...]) -> Domain | None:
         if found := domain_in(get_args(annotation)):
             return found
     return None
-
-
-@cache
-def _domains(spec: type[Spec]) -> dict[str, Domain | None]:
-    fields = spec.model_fields.items()
-    return {name: domain_in((*field.metadata, field.annotation)) for name, field in fields}
 
 
 def _numbers(value: Any, domain: Domain | None, path: Path, settings: bool) -> Iterator[Parameter]:

@@ -11,7 +11,7 @@ from sympy.codegen.cfunctions import expm1, log1p
 
 Formula: TypeAlias = Any
 """A sympy expression. sympy's own annotations do not survive its arithmetic."""
-Floats: TypeAlias = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.floating[Any]]
 
 TIME: Formula = sp.Symbol("t", positive=True)
 COUNT: Formula = sp.Symbol("m", integer=True, nonnegative=True)

@@ -49,9 +49,9 @@ class Likelihood:
         late = np.flatnonzero(table.entry > 0) if death else chosen[:0]
         self._entry_unit = np.full(table.n_subjects, -1)
         self._entry_unit[late] = len(chosen) + np.arange(len(late))
-        self._weights = np.append(np.bincount(self._unit), -np.ones(len(late)))
-        self._events = np.append(table.counts[chosen], np.zeros(len(late)))
-        self._deaths = np.append(died[chosen], np.zeros(len(late)))
+        self._weights = np.append(np.bincount(self._unit).astype(float), -np.ones(len(late)))
+        self._events = np.append(table.counts[chosen].astype(float), np.zeros(len(late)))
+        self._deaths = np.append(died[chosen].astype(float), np.zeros(len(late)))
 
         stands_for_unit = np.zeros(table.n_subjects, dtype=bool)
         stands_for_unit[chosen] = True

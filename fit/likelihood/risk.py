@@ -60,7 +60,9 @@ def _clock_origins(table: EventTable, process: Process) -> Floats:
 class Occurrences:
     """The log rate at frailty 1, at each row that ends with this status."""
 
-    def __init__(self, table: EventTable, status: int, process: Process, covariates: Covariates):
+    def __init__(
+        self, table: EventTable, status: int, process: Process, covariates: Covariates
+    ) -> None:
         rows = np.flatnonzero(table.status == status)
         time = table.stop[rows] - _clock_origins(table, process)[rows]
         self.subject = table.subject[rows]

@@ -25,7 +25,7 @@ class Diagnostics(NamedTuple):
     @classmethod
     def of(cls, draws: Floats) -> Self:
         """From draws as (parameter, chain, draw)."""
-        from arviz_stats.base import array_stats  # slow to import, and only Bayes needs it
+        from arviz_stats.base.array import array_stats  # slow to import
 
         size, chains, length = draws.shape
         compared = draws if chains > 1 else draws[..., length % 2 :].reshape(size, 2, -1)

@@ -106,7 +106,7 @@ def _maximise(z: Floats, weights: Floats, anchor: Floats, pull: float) -> Mixtur
 
 
 def _split(z: Floats, weights: Floats, single: Mixture, components: int) -> Floats:
-    """Starting memberships: slices across the direction that best predicts departure from normal."""
+    """Starting memberships: slices across the direction of most departure from normal."""
     white = np.linalg.solve(single.overall_root, (z - single.means[0]).T).T
     # The leading direction of the third moments is where the posterior bends or funnels.
     third = (white.T * weights) @ (white[:, :, None] * white[:, None, :]).reshape(len(z), -1)
