@@ -36,6 +36,16 @@ class Curve:
         cumulative = None if self.cumulative_formula is None else factor * self.cumulative_formula
         return replace(self, rate_formula=factor * self.rate_formula, cumulative_formula=cumulative)
 
+    def plus(self, other: "Curve") -> Self:
+        """The sum of two curves of one model."""
+        parts = (self.cumulative_formula, other.cumulative_formula)
+        return replace(
+            self,
+            rate_formula=self.rate_formula + other.rate_formula,
+            cumulative_formula=None if None in parts else sp.Add(*parts),
+            breaks=tuple(sorted({*self.breaks, *other.breaks})),
+        )
+
     def at(self, values: Mapping[str, ArrayLike]) -> Self:
         """The curve with these parameter values. Arrays broadcast against the times."""
         return replace(self, values=values)

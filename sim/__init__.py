@@ -1,1 +1,7 @@
-"""Paths drawn from a model's definition."""
+"""Paths from a model."""
+
+from .limits import MAX_ROWS
+from .rates import Method
+from .simulation import Simulation, simulate
+
+__all__ = ["MAX_ROWS", "Method", "Simulation", "simulate"]

@@ -1,0 +1,212 @@
+"""`simulate`: fixed blocks of subjects, each with its own random stream, joined into one table."""
+
+import os
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+import pandas as pd
+
+from ..events.table import EventTable
+from ..model import Cost, LIMSite, Model, Sites, Switch, load
+from ..model.errors import InputError, shown, suggestion, whole_number
+from ..model.files import FilePath
+from ..model.seeds import DEFAULT_SEED, stream
+from ..model.symbols import Floats
+from .limits import BLOCK, MAX_ROWS, Allowance, too_many_rows
+from .mechanisms import Marking, Spending, mechanism_of
+from .paths import Paths
+from .rates import Method, owners
+from .rows import Rows, exact_rows, visit_rows, with_costs
+from .subjects import Subjects
+
+
+def simulate(
+    model: Model | FilePath | Mapping[str, Any],
+    n: int,
+    seed: int = DEFAULT_SEED,
+    jobs: int = 1,
+    method: Method = "auto",
+    latent: bool = False,
+) -> "Simulation":
+    """Draw the histories of n subjects. The result depends on neither `jobs` nor `latent`.
+
+    "auto" inverts each cumulative rate that has a closed form, and thins the others.
+    With `latent`, the result also offers `.latent` and `.unstopped`.
+    """
+    model = model if isinstance(model, Model) else load(model)
+    if method not in get_args(Method):
+        raise InputError(f"method = {shown(method)}: {suggestion(method, get_args(Method))}")
+    _check_options(model)
+    n = whole_number("n", n, least=1, most=MAX_ROWS)
+    run = Run(model, n, whole_number("seed", seed), whole_number("jobs", jobs, least=1), method)
+    blocks = run.blocks(latent=latent)
+    truth = pd.DataFrame(_joined([b.latent for b in blocks]), copy=False) if latent else None
+    return Simulation(**_columns(model, blocks), run=run, truth=truth)
+
+
+class Block(NamedTuple):
+    rows: Rows
+    fixed: Mapping[str, Floats]
+    varying: Mapping[str, Floats]
+    latent: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that is needed to draw a simulation again."""
+
+    model: Model
+    n: int
+    seed: int
+    jobs: int
+    method: Method
+
+    def blocks(self, latent: bool = False, unstopped: bool = False) -> list[Block]:
+        blocks, rows = [], 0
+        for block in self._drawn(latent, unstopped):
+            blocks.append(block)
+            rows += len(block.rows.stop)
+            # After a hundredth of the limit, the size of the whole can be told from that of a part.
+            foreseen = rows * self.n / (len(blocks) * BLOCK)
+            if rows > MAX_ROWS or (rows > MAX_ROWS / 100 and foreseen > 2 * MAX_ROWS):
+                raise too_many_rows()
+        return blocks
+
+    def _drawn(self, latent: bool, unstopped: bool) -> Iterator[Block]:
+        def draw(number: int) -> Block:
+            # Extreme frailties overflow and underflow, to limits that give the right paths.
+            with np.errstate(all="ignore"):
+                return self._block(number, latent, unstopped)
+
+        numbers = range(-(-self.n // BLOCK))
+        yield draw(0)  # alone, so that caches are filled once and a refusal comes early
+        if self.jobs == 1:
+            yield from map(draw, numbers[1:])
+        else:
+            with ThreadPoolExecutor(min(self.jobs, os.cpu_count() or 1)) as pool:
+                yield from pool.map(draw, numbers[1:])
+
+    def _block(self, number: int, latent: bool, unstopped: bool) -> Block:
+        model, size = self.model, min(BLOCK, self.n - number * BLOCK)
+        rng = stream(self.seed, "simulate", number)
+        subjects = Subjects.draw(model, rng, size)
+        mechanism = mechanism_of(model)(model, subjects, self.method, rng)
+        paths = Paths.start(mechanism, Allowance.for_share(size / self.n))
+        paths.observe(rng)
+        if unstopped:
+            rows = exact_rows(self._past_death(paths, number), np.zeros(size, dtype=bool))
+        else:
+            rows = exact_rows(paths, paths.death < np.inf)
+            if visits := model.design.visits:
+                paths.allowance.spend(np.searchsorted(visits, paths.now).sum(), foreseen=True)
+                rows = visit_rows(rows, visits)
+            if isinstance(mechanism, Spending):
+                rows = with_costs(rows, mechanism, rng)
+        varying = {
+            name: (time[owners(rows.lengths)] < rows.stop).astype(float)
+            for name, time in subjects.switches.items()
+        }
+        truth = self._truth(paths, number) if latent else {}
+        return Block(rows, subjects.covariates, varying, truth)
+
+    def _past_death(self, paths: Paths, number: int) -> Paths:
+        return paths.past_death(stream(self.seed, "past death", number))
+
+    def _truth(self, paths: Paths, number: int) -> dict[str, Any]:
+        mechanism, censoring = paths.mechanism, paths.mechanism.subjects.censoring
+        death = paths.lifetimes(stream(self.seed, "past censoring", number))
+        truth = {"frailty": None, "death_time": death, "censoring_time": censoring}
+        truth |= mechanism.latent
+        if isinstance(mechanism, Marking):
+            ends = censoring.max() < np.inf
+            truth["n_star"] = (self._past_death(paths, number) if ends else paths).count
+        return truth
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Simulation(EventTable):
+    """A simulated event table, which can also show what an observer never sees."""
+
+    run: Run
+    truth: pd.DataFrame | None
+
+    @property
+    def latent(self) -> pd.DataFrame:
+        """A row for each subject: frailty, death_time, censoring_time, and `sites` or `n_star`."""
+        if self.truth is None:
+            raise InputError("the latent truth was not kept: call simulate(..., latent=True)")
+        return self.truth
+
+    @cached_property
+    def unstopped(self) -> EventTable:
+        """The same subjects' exact event times, run on past death to the censoring time."""
+        if isinstance(self.run.model, Cost):
+            raise InputError("unstopped: a cost model has no events to run on past death")
+        if self.latent["censoring_time"].max() == np.inf:
+            raise InputError(
+                "unstopped: events past death need an end; set design.horizon or design.dropout"
+            )
+        return EventTable(**_columns(self.run.model, self.run.blocks(unstopped=True)))
+
+
+def _check_options(model: Any) -> None:
+    design = model.design
+    switches = [name for name, law in design.covariates.items() if isinstance(law, Switch)]
+    if switches and design.visits:
+        raise InputError(
+            f"design.visits cannot go with the switch covariate {switches[0]!r}: what accrues "
+            "between two visits cannot be split at a switch"
+        )
+    for key in ("recurrent", "terminal"):
+        table = getattr(model, key)
+        sets_sites = isinstance(table, Sites) or isinstance(model, LIMSite)
+        for name in table.effects if table else ():
+            if design.covariates and name not in design.covariates:
+                raise InputError(
+                    f"{key}.effects.{name}: design.covariates does not list it; "
+                    f"{suggestion(name, design.covariates)}"
+                )
+            if sets_sites and name in switches:
+                raise InputError(
+                    f"{key}.effects.{name}: a switch covariate cannot act on the number of "
+                    "sites, which is fixed at time 0"
+                )
+
+
+def _join(arrays: list[Any]) -> Any:
+    return arrays[0] if len(arrays) == 1 or arrays[0] is None else np.concatenate(arrays)
+
+
+def _joined(parts: list[Mapping[str, Any]]) -> dict[str, Any]:
+    return {name: _join([part[name] for part in parts]) for name in parts[0]}
+
+
+@lru_cache(maxsize=64)
+def _labels(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)
+
+
+def _frame(parts: list[Mapping[str, Floats]], length: int) -> pd.DataFrame:
+    # One matrix and ready-made labels: from a dict, pandas takes longer than a small simulation.
+    matrix = np.empty((len(parts[0]), length))
+    for column, name in zip(matrix, parts[0], strict=True):
+        np.concatenate([part[name] for part in parts], out=column)
+    return pd.DataFrame(matrix.T, columns=_labels(tuple(parts[0])).view(), copy=False)
+
+
+def _columns(model: Model, blocks: list[Block]) -> dict[str, Any]:
+    """The fields of the event table that these blocks make."""
+    columns = _joined([vars(block.rows) for block in blocks])
+    lengths = columns.pop("lengths")
+    columns["offsets"] = np.zeros(len(lengths) + 1, dtype=np.int64)
+    np.cumsum(lengths, out=columns["offsets"][1:])
+    columns["fixed"] = _frame([block.fixed for block in blocks], len(lengths))
+    if blocks[0].varying:
+        columns["varying"] = _frame([block.varying for block in blocks], len(columns["stop"]))
+    if columns["amount"] is not None:
+        columns["amount_kind"] = "cost" if isinstance(model, Cost) else "count"
+    return columns
