@@ -3,7 +3,7 @@
 from .combining import concat
 from .files import write
 from .formulas import Terms
-from .matrix import Covariates, covariates, drop_missing
+from .matrix import Covariates, covariates, drop_missing, groups
 from .problems import DataError
 from .reading import read
 from .table import CENSORED, DEATH, EVENT, EventTable, Excluded
@@ -20,6 +20,7 @@ __all__ = [
     "concat",
     "covariates",
     "drop_missing",
+    "groups",
     "read",
     "write",
 ]

@@ -59,7 +59,7 @@ def _product(name: str, known: tuple[str, ...]) -> Product:
     )
 
 
-def _level_name(level: object) -> str:
+def level_name(level: object) -> str:
     return str(int(level) if isinstance(level, float) and level.is_integer() else level)
 
 
@@ -97,7 +97,7 @@ class Encoder:
                 raise InputError(f"each new subject needs a value of {name}")
             if name in self.levels:
                 levels, absent = self.levels[name], f"{name} has no level"
-                labels = [formulas.find(_level_name(x), levels, absent) for x in new[name]]
+                labels = [formulas.find(level_name(x), levels, absent) for x in new[name]]
                 if name not in self.as_factors:
                     data[name] = pd.Categorical(labels, levels)
                     continue
@@ -127,7 +127,7 @@ def learn(asked: Request, data: Data, size: int) -> tuple[Encoder, Floats]:
     levels = {k: tuple(v.categories) for k, v in data.items() if isinstance(v, pd.Categorical)}
     if asked.parsed is not None:
         numeric = asked.parsed.as_factors.difference(levels)
-        levels |= {k: tuple(map(_level_name, np.unique(data[k]).tolist())) for k in numeric}
+        levels |= {k: tuple(map(level_name, np.unique(data[k]).tolist())) for k in numeric}
         _check_levels(levels)
         frame = _through_formulaic(asked.parsed.text, data, numeric)
         names = asked.names or tuple(name for name in frame.columns if name != "Intercept")
@@ -147,7 +147,7 @@ def _factor(name: str, values: Any, asked: Request) -> Any:
     """A factor with text levels, and with only those that occur unless terms were named."""
     if not isinstance(values, pd.Categorical):
         return values
-    labels = [_level_name(level) for level in values.categories.tolist()]
+    labels = [level_name(level) for level in values.categories.tolist()]
     if asked.names is None and not (asked.parsed and name in asked.parsed.as_factors):
         _check_spelling(name, labels)
     if labels != values.categories.tolist():

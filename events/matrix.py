@@ -1,6 +1,6 @@
 """The design matrix of a formula."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..model.errors import InputError
+from ..model.errors import InputError, shown
 from ..model.symbols import Floats
-from .encoding import Data, Encoder, learn, request
+from .encoding import Data, Encoder, learn, level_name, request
 from .formulas import Terms
 from .problems import listed
 from .table import EventTable, Excluded
@@ -57,12 +57,7 @@ def covariates(table: EventTable, formula: Terms, *, check: bool = True) -> Cova
     per_row = not all(name in table.fixed.columns for name in asked.columns)
     data = _data(table, asked.columns, per_row)
     owner = table.subject if per_row else np.arange(table.n_subjects)
-    if missing := _missing(data):
-        lines = [
-            f"{name} is missing for id {_ids(table, owner[at])}" for name, at in missing.items()
-        ]
-        advice = "To leave these subjects out, read the data with drop_missing set to the formula."
-        raise InputError("\n".join([*lines, advice]))
+    _refuse_missing(table, data, owner)
     encoder, matrix = learn(asked, data, len(owner))
     if not np.isfinite(matrix).all():
         wrong = zip(encoder.names, ~np.isfinite(matrix.T), strict=True)
@@ -73,6 +68,26 @@ def covariates(table: EventTable, formula: Terms, *, check: bool = True) -> Cova
     if check and (faults := redundancies(encoder.names, matrix)):
         raise InputError("\n".join(faults))
     return Covariates(encoder.names, matrix, per_row, encoder)
+
+
+def groups(table: EventTable, names: str | Sequence[str]) -> tuple[NDArray[np.int64], list[str]]:
+    """Each row's group by the values of these covariates (or of "cluster"), and their labels."""
+    clusters = {} if table.cluster is None else {"cluster": table.cluster}
+    asked = request(names, (*_known(table), *clusters))
+    if asked.parsed or not asked.columns or asked.names not in (None, asked.columns):
+        raise InputError(f"{shown(names)}: groups are given by the names of covariates")
+    data = dict(_data(table, tuple(x for x in asked.columns if x not in clusters), per_row=True))
+    if "cluster" in asked.columns and clusters:
+        data["cluster"] = pd.Categorical(table.cluster)[table.subject]
+    _refuse_missing(table, data, table.subject)
+    group = np.zeros(table.n_rows, np.int64)
+    for values in data.values():
+        codes, levels = pd.factorize(values, sort=True)
+        group = pd.factorize(group * len(levels) + codes, sort=True)[0]
+    example = np.empty(group.max() + 1, np.int64)
+    example[group] = np.arange(table.n_rows)
+    parts = [[f"{k}={level_name(x)}" for x in v[example].tolist()] for k, v in data.items()]
+    return group, [", ".join(label) for label in zip(*parts, strict=True)]
 
 
 def drop_missing(table: EventTable, formula: Terms = None) -> EventTable:
@@ -133,6 +148,13 @@ def _missing(data: Data) -> dict[str, NDArray[np.bool_]]:
         k: v.codes < 0 if isinstance(v, pd.Categorical) else np.isnan(v) for k, v in data.items()
     }
     return {name: mask for name, mask in masks.items() if mask.any()}
+
+
+def _refuse_missing(table: EventTable, data: Data, owner: NDArray[np.int64]) -> None:
+    missing = _missing(data).items()
+    if lines := [f"{name} is missing for id {_ids(table, owner[at])}" for name, at in missing]:
+        advice = "To leave these subjects out, read the data with drop_missing set to the formula."
+        raise InputError("\n".join([*lines, advice]))
 
 
 def _ids(table: EventTable, subjects: NDArray[np.int64]) -> str:
