@@ -15,10 +15,10 @@ from ..model.errors import whole_number
 from ..model.expressions import ARITHMETIC, Node
 from ..model.symbols import FRAILTY, Formula
 from . import nodes
+from .arrays import Numbers
 from .language import full_point, interpret, parse
 from .laws import Law, law_of
 from .nodes import VARIANCE, Unavailable
-from .numeric import Numbers
 from .precise_quadrature import Real, integrate
 from .quantities import DECLARED
 from .symbolic import Derivation, fixed_values
@@ -166,7 +166,7 @@ class _Run:
             return lambda at: self.integral(formula, {**values, **at})
         if isinstance(formula, sp.Limit):
             return lambda at: self.limit(formula, {**values, **at})
-        if formula.func in (nodes.Alive, nodes.Lifelong, nodes.Promoted):
+        if formula.func in nodes.NUMERIC_ONLY:
             return lambda at: self.doubles(formula, {**values, **at})
         if isinstance(formula, sp.Piecewise):
             cases: Any = formula.args
@@ -189,7 +189,7 @@ class _Run:
         return late if late - early <= late * mp.eps and mp.isfinite(late) else mp.inf
 
     def integral(self, formula: Formula, values: Values) -> Real:
-        if formula.has(nodes.Alive, nodes.Promoted):
+        if formula.has(*nodes.NUMERIC_ONLY):
             return self.doubles(formula, values)
         ((variable, _, until),) = formula.limits
         end = mp.log(self.function(until, values, ())({}))

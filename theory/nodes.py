@@ -18,8 +18,8 @@ class Unavailable(InputError):
     """A quantity that this model lacks, or that cannot be computed accurately at this point."""
 
 
-def _function(name: str) -> Any:
-    return sp.Function(name, positive=True)
+def _function(name: str, sign: str = "positive") -> Any:
+    return sp.Function(name, **{sign: True})
 
 
 mu, dmu, H, h = map(_function, ("mu", "dmu", "H", "h"))
@@ -29,13 +29,15 @@ Kernel = _function("Kernel")
 """Kernel(density, p, a, b, alpha) is the mean of w**p exp(-w a - w**alpha b)."""
 Mean = _function("Mean")
 """Mean(density, f) is the mean of any positive formula f in w."""
-Final = _function("Final")
+Final = _function("Final", "nonnegative")
 """Final(f) is the limit, as s grows, of a formula f that rises with s."""
 Spread = sp.Function("Spread")
 """Spread(second moment, mean) is a variance, infinite with the second moment."""
-Alive = _function("Alive")
+Alive = _function("Alive", "nonnegative")
 """Alive(t, m, p, g) is E[w**p g(n); T > t, n = m] with n = N(t). For m = -1, n is free."""
-Lifelong = _function("Lifelong")
+Lifelong = _function("Lifelong", "nonnegative")
 """Lifelong(m, what) is a lifetime quantity of a model in which the count changes the rates."""
-Promoted = _function("Promoted")
+Promoted = _function("Promoted", "nonnegative")
 """Promoted(t, k) is 1 - E[exp(-k A(t))], with A a subject's cumulative promotion rate."""
+NUMERIC_ONLY = (Alive, Lifelong, Promoted)
+"""The pieces that have no formula."""

@@ -10,13 +10,12 @@ from typing import Any
 import sympy as sp
 
 from ..model import Model
-from ..model.errors import InputError
 from ..model.expressions import Call, Node
-from ..model.symbols import FRAILTY, Formula, exact
+from ..model.symbols import FRAILTY, Floats, Formula, exact
 from .exact import is_long
 from .language import checked_point, parse
 from .laws import ONE, ZERO, law_of
-from .nodes import Lifelong
+from .nodes import Lifelong, Unavailable
 from .symbolic import Derivation, fixed_values, lowered_gammas
 from .terms import Term, terms
 
@@ -43,25 +42,33 @@ def prove(
     """
     node = parse(model, relation, relation=True)
     assert isinstance(node, Call)
-    values = _narrowed(model, ranges or {}) | fixed_values(model, fixed or {}, symbolic=True)
+    bounds = checked_point(law_of(model), ranges or {})
+    values = _narrowed(model, bounds) | fixed_values(model, fixed or {}, symbolic=True)
+    symbols = law_of(model).symbols
+    touches_zero = any(symbols[n].is_positive and ends.min() == 0 for n, ends in bounds.items())
     true = _TRUE_SIGNS[node.name]
     for abstract in (True, False):
         route = Derivation(model, values, abstract, guarded=False)
         try:
-            signs = _signs(*(route.of(side) for side in node.arguments))
-        except (_TooLarge, InputError):
+            sides = sp.Tuple(*(route.of(side) for side in node.arguments))
+            numbers = route.finished(sides)
+            signs = _signs(*sides)
+            if len(signs) > 1 and numbers != sides:
+                signs &= _signs(*numbers)
+        except (_TooLarge, Unavailable):
             continue
         # An abstract baseline is taken as positive, but a real one may be 0 over a stretch.
-        if abstract:
+        # A symbol is positive too, so at the end of a range only the limit of a sign is known.
+        if abstract or touches_zero:
             signs |= {0}
         if signs <= true or not signs & true:
             return signs <= true
     return None
 
 
-def _narrowed(model: Model, ranges: Mapping[str, tuple[float, float]]) -> dict[str, Formula]:
+def _narrowed(model: Model, bounds: Mapping[str, Floats]) -> dict[str, Formula]:
     narrowed = {}
-    for name, ends in checked_point(law_of(model), ranges).items():
+    for name, ends in bounds.items():
         low, high = exact(ends.min()), exact(ends.max())
         if name == "m":
             narrowed[name] = low + sp.Dummy(name, integer=True, nonnegative=True)
@@ -80,6 +87,7 @@ def _signs(left: Formula, right: Formula) -> set[int]:
     if any(side in (sp.oo, -sp.oo) for side in sides):
         return anything
     atoms = _Atoms()
+    sides = sides.replace(sp.log, lambda x: sp.expand_log(sp.log(x), deep=False))
     sides = sides.replace(sp.factorial, lambda n: sp.gamma(n + 1))
     left, right = (atoms.rational(side) for side in lowered_gammas(sides))
     numerator, denominator = _fraction(left - right)
@@ -142,6 +150,7 @@ class _Atoms:
     def __init__(self) -> None:
         self._atoms: dict[Any, Formula] = {}
         self._above_one: set[Formula] = set()
+        self._logarithms: dict[Formula, Formula] = {}
         self.may_be_infinite = False
 
     def _atom(self, key: Any, **assumptions: Any) -> Formula:
@@ -170,11 +179,16 @@ class _Atoms:
         if isinstance(formula, sp.Integral | sp.Limit | sp.Piecewise) or formula.func == Lifelong:
             self.may_be_infinite |= formula.has(sp.oo, Lifelong) or not formula.is_Piecewise
             return self._atom(formula, real=True, nonnegative=formula.is_nonnegative)
+        positive_argument = formula.args[0].is_positive
         arguments = tuple(_normal(self.rational(argument)) for argument in formula.args)
         positive = formula.is_positive or (
             formula.func == sp.besselk and formula.args[1].is_positive
         )
-        return self._atom((formula.func, arguments), real=formula.is_real, positive=positive)
+        signs = {"real": formula.is_real, "nonnegative": formula.is_nonnegative}
+        atom = self._atom((formula.func, arguments), positive=positive, **signs)
+        if formula.func == sp.log and positive_argument:
+            self._logarithms[atom] = arguments[0]
+        return atom
 
     def _exp(self, exponent: Formula) -> Formula:
         return self._raised(sp.E, exponent)
@@ -185,7 +199,13 @@ class _Atoms:
         for term in sp.Add.make_args(_expanded(exponent)):
             number, rest = term.as_coeff_Mul(rational=True)
             if rest == 1 and base != sp.E:
+                if is_long(number):
+                    raise _TooLarge
                 product *= base**number
+                continue
+            if base == sp.E and (logs := self._logarithms.keys() & sp.Mul.make_args(rest)):
+                log = min(logs, key=sp.default_sort_key)
+                product *= self._power(self._logarithms[log], term / log)
                 continue
             atom = self._atom((base, rest), positive=True, real=True)
             if rest.is_positive and (base - 1).is_positive:
@@ -196,6 +216,8 @@ class _Atoms:
     def _power(self, base: Formula, exponent: Formula) -> Formula:
         if exponent.is_Integer:
             return base**exponent
+        if any(map(is_long, exponent.atoms(sp.Rational))):
+            return self._atom((base, exponent), positive=base.is_positive and exponent.is_real)
         product, unsigned = ONE, ONE
         for factor in sp.Mul.make_args(_normal(base)):
             root, times = factor.as_base_exp()

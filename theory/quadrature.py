@@ -60,9 +60,13 @@ def _block(
 def _tail(
     f: LogIntegrand, rows: NDArray[np.intp], end: Floats, outward: int
 ) -> tuple[Floats, Floats]:
-    """The logs of the mass beyond an end and of its error."""
     step = np.maximum(np.abs(end), 1) / 25
-    last, before, earlier = f(rows, end[:, None] - outward * step[:, None] * np.arange(3)).T
+    return tail_beyond(f(rows, end[:, None] - outward * step[:, None] * np.arange(3)).T, step)
+
+
+def tail_beyond(logs: Floats, step: Floats | float) -> tuple[Floats, Floats]:
+    """The logs of the mass beyond an end and of its error, from log f there and two steps back."""
+    last, before, earlier = logs
     slope = (last - before) / step
     bend = slope - (before - earlier) / step
     # A slope that sags towards a limit, as for a power times a logarithm, must not pass as rising.

@@ -6,7 +6,7 @@ import sympy as sp
 
 from ..model.symbols import FRAILTY, Formula
 from .laws import FOREVER, ZERO, Law
-from .nodes import SPAN, Alive, Kernel, Mean, Promoted
+from .nodes import NUMERIC_ONLY, SPAN, Kernel, Mean
 from .terms import Term, terms
 
 
@@ -65,7 +65,7 @@ def time_first(law: Law, integral: Formula) -> Formula | None:
 
     The integrands are positive, so the order of integration is free.
     """
-    if integral.has(Alive, Promoted):
+    if integral.has(*NUMERIC_ONLY):
         return None
     means: set[Any] = integral.function.atoms(Kernel, Mean)
     integrand = integral.function.xreplace({mean: integrand_of(mean) for mean in means})

@@ -13,7 +13,7 @@ from ..model.symbols import FRAILTY, Formula, exact
 from .exact import FUNCTIONS, is_long, stand_in, substitute
 from .language import checked_point, interpret, parse
 from .laws import FOREVER, Law, law_of
-from .nodes import SPAN, VARIANCE, Final, Kernel, Mean, Spread
+from .nodes import NUMERIC_ONLY, SPAN, VARIANCE, Final, Kernel, Mean, Spread, Unavailable
 from .quantities import formula_of
 from .rules import integrand_of, over_frailty, time_first
 from .wide import Wide
@@ -28,7 +28,10 @@ def derive(
     the baselines as the functions mu, dmu, H and h, so that the result holds for any baseline.
     """
     route = Derivation(model, fixed_values(model, point, symbolic), abstract)
-    return route.finished(route.of(parse(model, text)))
+    formula = route.finished(route.of(parse(model, text)))
+    if formula.has(*NUMERIC_ONLY):
+        raise Unavailable(f"in a {model.kind} model this has values but no formula; use evaluate")
+    return formula
 
 
 def fixed_values(model: Model, point: Mapping[str, Any], symbolic: bool) -> dict[str, Formula]:

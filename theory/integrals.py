@@ -1,0 +1,120 @@
+"""Means over the frailty, and integrals and limits over time, as arrays of doubles."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..model.symbols import FRAILTY, Floats, Formula
+from . import nodes
+from .arrays import Numbers
+from .kernel import log_kernel, standard_form
+from .laws import FOREVER, Law
+from .nodes import SPAN, VARIANCE, Unavailable
+from .quadrature import log_integral
+from .rules import integrand_of, time_first
+from .wide import Wide
+
+_LOG_FRAILTY_EDGES = np.array([-1e4, -500, -50, -12, -4, -1.5, 0, 1.5, 4, 12, 50, 500, 1e4])
+_LOG_TIME_EDGES = np.array([-40, -12, -4, -1.5, 0, 1.5, 4, 12, 40])
+_LOG_RANGE = 138.0
+"""Time and the cumulative rates are followed from exp(-138) to exp(138), or 1e60."""
+
+
+def final(numbers: Numbers, formula: Formula) -> Wide:
+    times = (Wide.from_log(np.asarray(log)) for log in (175.0, 350.0, 700.0))
+    early, middle, late = (numbers.at({SPAN: time}).of(formula.args[0]).floats for time in times)
+    settled = late - middle <= 1e-12 * late
+    grows = (late == np.inf) | (~settled & (late - middle >= 0.99 * (middle - early)))
+    if not np.all(settled | grows):
+        raise Unavailable("the cumulative hazard changes too slowly to tell its limit")
+    return Wide(np.where(grows, np.inf, late))
+
+
+def kernel(numbers: Numbers, formula: Formula) -> Wide:
+    density = formula.args[0]
+    if (form := standard_form(density)) is None:
+        return mean(numbers, formula)
+    values = {s.name: numbers.of(s).floats for s in density.free_symbols - {FRAILTY}}
+    logs = log_kernel(form, values, *(numbers.of(x).floats for x in formula.args[1:]))
+    return mean(numbers, formula) if np.isnan(logs).any() else Wide.from_log(logs)
+
+
+def mean(numbers: Numbers, formula: Formula) -> Wide:
+    averaged = integrand_of(formula)
+    return mixed(numbers, formula, formula.args[0], lambda at, shape: at.logs(averaged, shape))
+
+
+def mixed(
+    numbers: Numbers,
+    formula: Formula,
+    density: Formula | None,
+    given_frailty: Callable[[Numbers, tuple[int, ...]], Floats],
+) -> Wide:
+    """The general route: the mean over any density of any function whose logs can be given."""
+    shape, chosen = numbers.rows(formula)
+    count = int(np.prod(shape))
+    variance = np.full((count, 1), 0.0 if density is None else 1.0)
+    if density is not None and density.has(VARIANCE):
+        variance = variance * chosen(slice(None)).of(VARIANCE).floats
+    logs = np.empty(count)
+    narrow, broad = np.flatnonzero(variance < 1e-6), np.flatnonzero(variance >= 1e-6)
+    if len(narrow):
+        # So narrow a density is lost to rounding, while two points err by its variance squared.
+        pair = 1 + np.sqrt(variance[narrow]) * [-1, 1]
+        ends = given_frailty(chosen(narrow).at({FRAILTY: Wide(pair)}), pair.shape)
+        logs[narrow] = np.logaddexp(*ends.T) - np.log(2)
+
+    def log_integrand(rows: Any, u: Floats) -> Floats:
+        at = chosen(broad[rows]).at({FRAILTY: Wide.from_log(u)})
+        logs = at.logs(density, u.shape) + u + given_frailty(at, u.shape)
+        return np.where(np.isnan(logs) & (np.abs(u) > 700), -np.inf, logs)
+
+    edges = np.tile(_LOG_FRAILTY_EDGES, (len(broad), 1))
+    logs[broad] = log_integral(log_integrand, edges, (True, True))
+    return Wide.from_log(logs.reshape(shape))
+
+
+@lru_cache(maxsize=256)
+def _lifetime_rule(law: Law, integral: Formula) -> Formula | None:
+    """A closed form over all time leaves a moment of w, whose divergence is then exact."""
+    return time_first(law, law.concrete(integral))
+
+
+def integral(numbers: Numbers, formula: Formula) -> Wide:
+    """An integral over time from 0, in log time."""
+    law, integrand, (variable, _, until) = numbers.law, formula.function, formula.limits[0]
+    if until == FOREVER and (closed := _lifetime_rule(law, formula)) is not None:
+        return numbers.of(closed)
+    shape, chosen = numbers.rows(formula)
+    count = np.prod(shape, dtype=int)
+    everyone = chosen(slice(None))
+    end = everyone.logs(until, (count, 1))
+    started = end > -np.inf
+    end = np.where(started, end, 0)
+    low, high = _safe_times(everyone, integrand, end)
+    high = high if until == FOREVER else end
+    low = np.minimum(low, high - 12)
+    inner = np.clip(np.concatenate([_LOG_TIME_EDGES, np.log(law.breaks)]), low, high)
+
+    def log_integrand(rows: Any, u: Floats) -> Floats:
+        return chosen(rows).at({variable: Wide.from_log(u)}).logs(integrand, u.shape) + u
+
+    edges = np.sort(np.hstack([low, inner, high]), axis=1)
+    logs = log_integral(log_integrand, edges, (True, until == FOREVER))
+    return Wide.from_log(np.where(started[:, 0], logs, -np.inf).reshape(shape))
+
+
+def _safe_times(numbers: Numbers, integrand: Formula, end: Floats) -> tuple[Floats, Floats]:
+    """The range of log time within which the kernel's arguments are ordinary doubles."""
+    reach = _LOG_RANGE * 0.8 ** np.arange(24)
+    grid = np.minimum(np.concatenate([-reach, reach]), end)
+    safe = np.ones(grid.shape, dtype=bool)
+    at = numbers.at({SPAN: Wide.from_log(grid)})
+    for cumulative in (nodes.mu(SPAN), nodes.H(SPAN)):
+        if integrand.has(cumulative):
+            logs = at.logs(cumulative, grid.shape)
+            safe &= (np.abs(logs) <= _LOG_RANGE) | (logs == -np.inf)
+    low, high = np.where(safe, grid, 0).min(axis=1), np.where(safe, grid, 0).max(axis=1)
+    return low[:, None], high[:, None]
