@@ -136,8 +136,8 @@ def _cells(at: Numbers, span: tuple[float, float], level: int) -> Floats:
     cuts = [cut for cut in np.log(at.law.breaks) if start < cut < span[1]]
     edges = [start]
     for low, high in pairwise([start, *cuts, span[1]]):
-        ends = np.interp([low, high], probe, work)
-        steps = np.linspace(*ends, int(np.ceil(ends[1] - ends[0])) * 2**level + 1)
+        first, last = np.interp([low, high], probe, work)
+        steps = np.linspace(first, last, int(np.ceil(last - first)) * 2**level + 1)
         edges += [*np.interp(steps[1:-1], work, probe), high]
     return np.unique(edges)
 

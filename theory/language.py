@@ -85,7 +85,7 @@ def _numbers(name: str, value: Any) -> Floats:
 
 def _check_domain(name: str, values: Floats, domain: Domain) -> None:
     for extreme in (np.min(values), np.max(values)) if np.size(values) else ():
-        if extreme not in domain:
+        if float(extreme) not in domain:
             raise InputError(f"{name} = {extreme:g}: must be {domain}")
 
 

@@ -5,6 +5,7 @@ Both laws are stationary Markov chains, so the pieces are integrated out from la
 
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
@@ -44,7 +45,7 @@ def _gamma(loads: list[Floats], variance: Floats, rho: Floats) -> Floats:
 
 
 @cache
-def _hermite() -> tuple[Floats, Floats]:
+def _hermite() -> Any:
     """Gauss nodes for a standard normal, and by row the Hermite functions at those nodes."""
     return eigh_tridiagonal(np.zeros(HERMITE_NODES), np.sqrt(np.arange(1, HERMITE_NODES)))
 
