@@ -1,20 +1,25 @@
 """Observable quantities derived from a model's definition, as formulas and as numbers."""
 
+from . import laplace
 from .high_precision import Estimate, precise, precise_with_error
 from .language import parse
 from .nodes import Unavailable
 from .numeric import evaluate
 from .proof import prove
 from .quantities import CONSTANTS, QUANTITIES
+from .steps import Step, derivation
 from .symbolic import derive
 
 __all__ = [
     "CONSTANTS",
     "QUANTITIES",
     "Estimate",
+    "Step",
     "Unavailable",
+    "derivation",
     "derive",
     "evaluate",
+    "laplace",
     "parse",
     "precise",
     "precise_with_error",

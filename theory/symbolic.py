@@ -1,7 +1,7 @@
 """The symbolic route: a quantity's formula, integrated wherever a rule applies."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import sympy as sp
@@ -74,7 +74,7 @@ class Derivation:
             formula = substitute(formula, {symbol: value})
         return formula
 
-    def of(self, node: Node) -> Formula:
+    def of(self, node: Node, quantity: Callable[..., Formula] | None = None) -> Formula:
         def number(value: Any) -> Formula:
             return self._hold(sp.Rational(value))
 
@@ -82,7 +82,9 @@ class Derivation:
             argument = self.finished(argument)
             return Wide.of(float(argument)).floats if argument.is_Number else None
 
-        return interpret(self.law, node, number, self.named, FUNCTIONS, self.quantity, floats)
+        return interpret(
+            self.law, node, number, self.named, FUNCTIONS, quantity or self.quantity, floats
+        )
 
     def quantity(self, name: str, bound: Mapping[Formula, Formula]) -> Formula:
         return self.closed(formula_of(self.law, name), bound)
