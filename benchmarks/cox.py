@@ -60,7 +60,7 @@ def coxph(frame: pd.DataFrame, repeats: int) -> tuple[float, float]:
 
 
 def compare(rows: int, tied: bool) -> None:
-    frame, repeats = example(rows, tied), max(1, 100_000 // rows)
+    frame, repeats = example(rows, tied), max(1, 500_000 // rows)
     table = events.read(frame)
     arrays = np.ascontiguousarray(frame[NAMES]), frame["time"].to_numpy(), frame["death"].to_numpy()
     estimate = fit.cox(table, FORMULA).summary()["estimate"].iloc[0]
@@ -76,7 +76,7 @@ def compare(rows: int, tied: bool) -> None:
         from lifelines import CoxPHFitter
 
         spent = seconds(
-            lambda: CoxPHFitter().fit(frame, "time", "death", formula=FORMULA), 1 + repeats // 50
+            lambda: CoxPHFitter().fit(frame, "time", "death", formula=FORMULA), 1 + repeats // 200
         )
         print(f"  lifelines {spent:.3g}: {spent / ours:.0f}x")
 

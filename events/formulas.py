@@ -14,9 +14,9 @@ from ..model.expressions import MAX_CHARACTERS
 Terms: TypeAlias = str | Sequence[str] | None
 """A formula, a list of the names of terms, or nothing."""
 
-FUNCTIONS = ("C", "I", "abs", "bs", "center", "cr", "exp", "log", "log10", "log2", "poly")
-FUNCTIONS += ("scale", "sqrt", "contr.treatment", "Treatment")
+ELEMENTARY = ("I", "abs", "exp", "log", "log10", "log2", "sqrt")
 SIZED = ("bs", "cr", "poly")
+FUNCTIONS = (*ELEMENTARY, *SIZED, "center", "scale", "C", "contr.treatment", "Treatment")
 MAX_COLUMNS = 1000
 MAX_DEGREE = 50
 _OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.USub, ast.UAdd)
@@ -158,6 +158,8 @@ class _Checker:
         if name not in FUNCTIONS:
             raise InputError(f"unknown function {shown(name)}; {suggestion(name, FUNCTIONS)}")
         values = [*arguments, *(keyword.value for keyword in keywords)]
+        if name in ELEMENTARY and len(values) != 1:
+            raise InputError(f"{name} takes one argument")
         for size in values[1:] if name in SIZED else []:
             number = size.value if isinstance(size, ast.Constant) else 0
             if not _literal(size) or (isinstance(number, int) and number > MAX_DEGREE):

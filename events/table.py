@@ -1,7 +1,7 @@
 """The one event table. Readers and simulators build it; compiled loops trust it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -142,12 +142,13 @@ class EventTable:
             if (values := getattr(self, name)) is not None
         }
         varying = self.varying
-        return replace(
-            self,
+        return EventTable(
             offsets=offsets,
             fixed=self.fixed.take(chosen).reset_index(drop=True),
             varying=None if varying is None else varying.take(rows).reset_index(drop=True),
             given_ids=self.ids[chosen] if np.bincount(chosen).max() == 1 else None,
+            amount_kind=self.amount_kind,
+            excluded=self.excluded,
             **arrays,
         )
 

@@ -76,6 +76,7 @@ def test_a_changing_covariate_gives_a_matrix_by_row(read_rows):
         ("log(dose - 1)", r"log\(dose - 1\) is not finite for id"),
         ("typed", "holds numbers, but also '4o'"),
         ("arm", "both 'Drug' and 'drug'"),
+        ("log(x, dose)", "one argument"),
         ("x - 1", "cannot be removed"),
         ("time ~ x", "only the covariates"),
         ("x + ", "cannot be parsed"),
