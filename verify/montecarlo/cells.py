@@ -1,0 +1,154 @@
+"""From estimates to a verdict: simultaneous intervals on a fixed schedule of looks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from ...model.symbols import Floats
+from ..evidence import Evidence, Verdict
+
+LOOKS = (1 / 32, 1 / 4, 1.0)
+"""The shares of the largest sample at which the evidence is judged."""
+MIN_SUPPORT = 5000
+"""With this many occurrences, skewness less than doubles a normal tail area at 6.5 errors."""
+ROUNDING = 1e-8
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Estimates of the two sides of a statement, each over some part of its range."""
+
+    labels: Sequence[str]
+    left: Floats
+    right: Floats
+    error: Floats
+    """The standard error of left - right."""
+    support: Floats
+    """The number of occurrences behind the scarcest estimate."""
+    size: int
+    degrees: float
+    """Of freedom, in `error`."""
+    bias: Floats | float = 0.0
+    """A bound on what grouping times can add to left - right."""
+
+    def relative(self, difference: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return difference / np.maximum(abs(self.left), abs(self.right))
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """One look at the cells. Gaps and widths are relative to the larger side."""
+
+    cells: Cells
+    relation: str
+    tolerance: float
+    false_alarm: float
+    share: float
+
+    @property
+    def critical(self) -> float:
+        # One 2 is for the two tails, the other for skewness.
+        tail = self.false_alarm / (2 * 2 * len(LOOKS) * len(self.cells.labels))
+        return -float(stdtrit(self.cells.degrees, tail))
+
+    @property
+    def gap(self) -> Floats:
+        return self.cells.relative(self.cells.left - self.cells.right)
+
+    @property
+    def width(self) -> Floats:
+        """Half of each interval; NaN for a cell too rare to have one."""
+        width = self.cells.relative(self.critical * self.cells.error + self.cells.bias) + ROUNDING
+        return np.where(self.cells.support >= MIN_SUPPORT, width, np.nan)
+
+    @property
+    def excess(self) -> Floats:
+        return violation(self.relation, self.gap)
+
+    @property
+    def refuted(self) -> NDArray[np.bool_]:
+        return self.excess > self.width
+
+    @property
+    def confirmed(self) -> NDArray[np.bool_]:
+        limit = 0 if self.relation in ("<", ">") else self.tolerance
+        return (self.excess + self.width < limit) & self._informative
+
+    @property
+    def _informative(self) -> NDArray[np.bool_]:
+        """Sides that cancel path by path, as a ratio to m = 0 does at m = 0, confirm nothing."""
+        return self.cells.relative(self.cells.error) > ROUNDING
+
+    @property
+    def final(self) -> bool:
+        """Whether no cell is open that the largest sample would be sure to settle."""
+        cells = self.cells
+        eventual = cells.relative(self.critical * cells.error) * np.sqrt(self.share)
+        reachable = (eventual < self.tolerance / 2) & (cells.support >= MIN_SUPPORT * self.share)
+        waiting = reachable & self._informative & ~self.confirmed
+        return bool(self.refuted.any() or (self.confirmed.any() and not waiting.any()))
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.refuted.any():
+            return Verdict.REFUTED
+        return Verdict.HOLDS if self.confirmed.any() else Verdict.INCONCLUSIVE
+
+    def evidence(self, part: str, setting: str, seed: int) -> Evidence:
+        """The statistic is the largest violation, in standard errors."""
+        cells, verdict, usable = self.cells, self.verdict, np.isfinite(self.width)
+        with np.errstate(all="ignore"):
+            scores = self.excess / self.width * self.critical
+        worst = int(np.argmax(np.where(np.isnan(scores), -np.inf, scores)))
+        if verdict == Verdict.REFUTED:
+            summary = (
+                f"{cells.size:,} simulated subjects ({setting}) give {cells.left[worst]:.4g} "
+                f"against {cells.right[worst]:.4g} for {cells.labels[worst]}, a gap of "
+                f"{abs(self.gap[worst]):.1%} ± {self.width[worst]:.1%}."
+            )
+        elif verdict == Verdict.HOLDS:
+            within = "" if self.relation in ("<", ">") else f" within {self.tolerance:.0%}"
+            summary = (
+                f"Holds{within} in {self.confirmed.sum()} of {len(usable)} cells, "
+                f"on {cells.size:,} simulated subjects ({setting})."
+            )
+        else:
+            summary = f"{cells.size:,} simulated subjects ({setting}) are too few to settle it."
+        rows = [
+            {"cell": cells.labels[i], "left": float(cells.left[i]), "right": float(cells.right[i])}
+            | {"gap": float(self.gap[i]), "half_width": float(self.width[i])}
+            for i in np.flatnonzero(self.refuted | self.confirmed)
+        ]
+        details = {
+            "setting": setting,
+            "seed": seed,
+            "subjects": cells.size,
+            "tolerance": self.tolerance,
+            "false_alarm": self.false_alarm,
+            "threshold": self.critical,
+            "cells": rows,
+            "untested": [cells.labels[i] for i in np.flatnonzero(~self.refuted & ~self.confirmed)],
+        }
+        statistic = float(scores[worst]) if np.isfinite(scores[worst]) else 0.0
+        return Evidence("monte-carlo", verdict, part, summary, statistic, details=details)
+
+
+def violation(relation: str, gap: Floats) -> Floats:
+    """How far left - right lies on the wrong side of the relation; negative on the right side."""
+    return abs(gap) if relation == "==" else gap if relation in ("<", "<=") else -gap
+
+
+def judge(
+    look: Callable[[int], Cells], relation: str, tolerance: float, false_alarm: float
+) -> Judgement:
+    """Take the looks in turn until one is final. `look(i)` has the share `LOOKS[i]` of the data."""
+    index = 0
+    while True:
+        judgement = Judgement(look(index), relation, tolerance, false_alarm, LOOKS[index])
+        index += 1
+        if index == len(LOOKS) or judgement.final:
+            return judgement

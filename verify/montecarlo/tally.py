@@ -1,0 +1,96 @@
+"""One pass over simulated paths, which leaves the sums that every estimate is made from."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...events.table import DEATH, EVENT, EventTable
+from ...model.compiled import compiled
+from ...model.symbols import Floats
+from .paths import BATCHES, Paths, simulate
+
+AT_RISK, EXPOSURE, EVENTS, DEATHS = range(4)
+ANY_COUNT, TIMES_COUNT = -2, -1
+"""After a column for each count come the sum over all counts, and the sum weighted by count."""
+_GUIDE = 4096
+
+
+@dataclass(frozen=True)
+class Tally:
+    times: Floats
+    sums: Floats
+    """By batch, time, count and kind: those at risk then, and the totals up to then."""
+    lifetimes: Floats
+    """By batch, for the final count and the exit time: the sums of powers 1, 2 and 3."""
+    subjects: int
+
+
+def tally(paths: Paths, times: tuple[float, ...], counts: int, look: int) -> Tally:
+    """The sums at a look, for counts below `counts`. A user's simulator may have state."""
+    return (_remembered if paths.simulator is simulate else _tally)(paths, times, counts, look)
+
+
+def _tally(paths: Paths, times: tuple[float, ...], counts: int, look: int) -> Tally:
+    edges = np.array([*times, np.inf])
+    guide = np.searchsorted(edges, np.arange(_GUIDE + 1) * (times[-1] / _GUIDE * (1 - 1e-12)))
+    sums = np.zeros((BATCHES, len(edges), counts + 2, 4))
+    lifetimes = np.zeros((BATCHES, 2, 3))
+    subjects = 0
+    for table in paths.added_at(look):
+        _add_rows(table.offsets, _starts(table), table.stop, table.status, edges, guide, sums)
+        if paths.model.design.horizon is None:
+            ends = np.stack([table.counts, table.exit]).reshape(2, BATCHES, -1)
+            lifetimes += np.stack([(ends**power).sum(axis=2) for power in (1, 2, 3)]).T
+        subjects += table.n_subjects
+    sums[:, :, ANY_COUNT] += sums[:, :, :ANY_COUNT].sum(axis=2)
+    np.cumsum(sums, axis=1, out=sums)
+    sums[:, :-1, :, EXPOSURE] += sums[:, :-1, :, AT_RISK] * edges[:-1, None]
+    if look == 0:
+        return Tally(edges, sums, lifetimes, subjects)
+    last = tally(paths, times, counts, look - 1)
+    return Tally(edges, sums + last.sums, lifetimes + last.lifetimes, subjects + last.subjects)
+
+
+_remembered = lru_cache(maxsize=36)(_tally)
+
+
+def _starts(table: EventTable) -> Floats:
+    return np.empty(0) if table.given_start is None else table.given_start
+
+
+@compiled()
+def _add_rows(
+    offsets: NDArray[np.int64],
+    starts: Floats,
+    stops: Floats,
+    status: NDArray[np.int8],
+    edges: Floats,
+    guide: NDArray[np.intp],
+    sums: Floats,
+) -> None:
+    """Enter each row where it starts and where it stops. Running totals then give the tally."""
+    subjects, rest = len(offsets) - 1, sums.shape[2] - 2
+    scale = _GUIDE / edges[-2]
+    for subject in range(subjects):
+        batch = sums[subject * len(sums) // subjects]
+        count, start, first = 0, 0.0, 0
+        for row in range(offsets[subject], offsets[subject + 1]):
+            if len(starts):
+                start, first = starts[row], 0
+                while edges[first] < start:
+                    first += 1
+            stop = stops[row]
+            last = guide[int(min(stop * scale, _GUIDE))]
+            while edges[last] < stop:
+                last += 1
+            event, death = status[row] == EVENT, status[row] == DEATH
+            for column, weight in ((min(count, rest), 1.0), (rest + 1, float(count))):
+                batch[first, column, AT_RISK] += weight
+                batch[first, column, EXPOSURE] -= weight * start
+                batch[last, column, AT_RISK] -= weight
+                batch[last, column, EXPOSURE] += weight * min(stop, edges[-2] * 2)
+                batch[last, column, EVENTS] += weight * event
+                batch[last, column, DEATHS] += weight * death
+            count, start, first = count + event, stop, last
