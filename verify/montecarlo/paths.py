@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from ... import sim
 from ...events import EventTable
-from ...model import Model
+from ...model import InputError, Model
 from ...model.seeds import child_seed
 from .cells import LOOKS
 
@@ -48,4 +48,7 @@ class Paths:
             yield self._block((end - start) * BATCHES, start)
 
     def _block(self, n: int, label: int | str) -> EventTable:
-        return self.simulator(self.model, n, child_seed(self.seed, "paths", label))
+        table = self.simulator(self.model, n, child_seed(self.seed, "paths", label))
+        if not isinstance(table, EventTable) or table.n_subjects != n:
+            raise InputError(f"the simulator must return an EventTable of the {n:,} subjects asked")
+        return table

@@ -19,12 +19,14 @@ _GUIDE = 4096
 
 @dataclass(frozen=True)
 class Tally:
+    """The first axis is the jackknife's: all subjects, then all but each batch in turn."""
+
     times: Floats
     sums: Floats
-    """By batch, time, count and kind: those at risk then, and the totals up to then."""
+    """By time, count and kind: those at risk then, and the totals up to then."""
     lifetimes: Floats
-    """By batch, for the final count and the exit time: the sums of powers 1, 2 and 3."""
-    subjects: int
+    """For the final count and the exit time: the sums of powers 1, 2 and 3."""
+    subjects: Floats
 
 
 def tally(paths: Paths, times: tuple[float, ...], counts: int, look: int) -> Tally:
@@ -37,16 +39,17 @@ def _tally(paths: Paths, times: tuple[float, ...], counts: int, look: int) -> Ta
     guide = np.searchsorted(edges, np.arange(_GUIDE + 1) * (times[-1] / _GUIDE * (1 - 1e-12)))
     sums = np.zeros((BATCHES, len(edges), counts + 2, 4))
     lifetimes = np.zeros((BATCHES, 2, 3))
-    subjects = 0
+    subjects = np.zeros(BATCHES)
     for table in paths.added_at(look):
         _add_rows(table.offsets, _starts(table), table.stop, table.status, edges, guide, sums)
         if paths.model.design.horizon is None:
             ends = np.stack([table.counts, table.exit]).reshape(2, BATCHES, -1)
             lifetimes += np.stack([(ends**power).sum(axis=2) for power in (1, 2, 3)]).T
-        subjects += table.n_subjects
+        subjects += table.n_subjects // BATCHES
     sums[:, :, ANY_COUNT] += sums[:, :, :ANY_COUNT].sum(axis=2)
     np.cumsum(sums, axis=1, out=sums)
     sums[:, :-1, :, EXPOSURE] += sums[:, :-1, :, AT_RISK] * edges[:-1, None]
+    sums, lifetimes, subjects = map(_leave_one_out, (sums, lifetimes, subjects))
     if look == 0:
         return Tally(edges, sums, lifetimes, subjects)
     last = tally(paths, times, counts, look - 1)
@@ -54,6 +57,18 @@ def _tally(paths: Paths, times: tuple[float, ...], counts: int, look: int) -> Ta
 
 
 _remembered = lru_cache(maxsize=36)(_tally)
+
+
+def _leave_one_out(batches: Floats) -> Floats:
+    total = batches.sum(axis=0, keepdims=True)
+    return np.concatenate([total, total - batches])
+
+
+def jackknife(values: Floats) -> tuple[Floats, Floats]:
+    """The estimate without its bias of order 1/n, and its standard error."""
+    whole, parts = values[0], values[1:]
+    spread = np.sqrt((BATCHES - 1) * parts.var(axis=0))
+    return whole + (BATCHES - 1) * (whole - parts).mean(axis=0), spread
 
 
 def _starts(table: EventTable) -> Floats:
