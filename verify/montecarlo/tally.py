@@ -28,6 +28,9 @@ class Tally:
     """For the final count and the exit time: the sums of powers 1, 2 and 3."""
     subjects: Floats
 
+    def whole(self) -> "Tally":
+        return Tally(self.times, self.sums[:1], self.lifetimes[:1], self.subjects[:1])
+
 
 def tally(paths: Paths, times: tuple[float, ...], counts: int, look: int) -> Tally:
     """The sums at a look, for counts below `counts`. A user's simulator may have state."""

@@ -1,0 +1,222 @@
+"""A statement against simulated paths.
+
+Each observable quantity in it is replaced by its estimate on a fine grid of times, and each side
+is averaged over a cell with the time at risk as weight. For `hazard(t, m) == formula` that is the
+observed deaths against the integral of the claimed rate, whose difference is a martingale.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import theory
+from ...model import InputError, Model
+from ...model.expressions import Call, Node
+from ...model.symbols import Floats
+from ..formulas import arithmetic, leaves_of, sides_of, walk
+from .cells import Cells
+from .estimates import ESTIMATORS, OVER_LIFETIMES, OVER_WINDOWS, STEPS, Estimate, Reading
+from .paths import Paths, Simulator, simulate
+from .tally import jackknife, tally
+
+STEP = 0.015
+LONE_STEP = 0.04
+"""Half a window's width in log time: on a grid, and around a single time."""
+MIN_NEIGHBOURS = 50
+"""A time is used if so many occurrences lie beside it, which keeps ratios of estimates stable."""
+COUNTS = 8
+MAX_COUNT = 60
+MAX_TALLY = 10_000
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Window:
+    """The part of a statement's range that is simulated."""
+
+    times: tuple[float, float]
+    counts: range
+    covariates: Mapping[str, float] = field(default_factory=dict)
+
+
+def observables(node: Node) -> list[Call]:
+    return [leaf for leaf in leaves_of(node) if isinstance(leaf, Call) and leaf.name in ESTIMATORS]
+
+
+def observed_until(model: Model, horizon: float | None, covariates: Mapping[str, float]) -> Model:
+    """The model with every subject alike, and nobody lost before the horizon."""
+    fixed = {x: {"family": "constant", "value": covariates.get(x, 0)} for x in model.covariates}
+    return model.replace(design={"covariates": fixed, "horizon": horizon})
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Both sides at every time and count, with the jackknife's axis first."""
+
+    sides: Floats
+    coarse_gap: Floats
+    """left - right from windows twice as wide, whose bias is four times as large."""
+    weight: Floats
+    support: Mapping[Call, Floats]
+    subjects: int
+
+
+class Comparison:
+    def __init__(
+        self,
+        model: Model,
+        statement: Call,
+        window: Window,
+        subjects: int,
+        seed: int,
+        simulator: Simulator = simulate,
+    ) -> None:
+        self.model, self.statement, self.window = model, statement, window
+        self.uses = {name for name in walk(statement) if name in ("t", "m")}
+        low, high = window.times
+        nodes = math.ceil(math.log(high / low) / (2 * STEP)) if "t" in self.uses else 0
+        self.step = math.log(high / low) / (2 * nodes) if nodes > 2 else LONE_STEP
+        spread = np.geomspace(low, high, 2 * nodes + 1)[1::2] if nodes > 2 else [(low + high) / 2]
+        self.t = np.array(spread)[:, None]
+        self.m = np.array(window.counts[: None if "m" in self.uses else 1])[None, :]
+        self.usable = np.ones((self.t.size, self.m.size), dtype=bool)
+        self.arguments = {leaf: self._arguments(leaf) for leaf in observables(statement)}
+        self.times = np.unique([times for times, _ in self.arguments.values()])
+        self.counts = max(COUNTS, *(int(m.max()) + 1 for _, m in self.arguments.values()))
+        if self.times.size * self.counts > MAX_TALLY:
+            raise InputError("its quantities are asked for at too many times and counts")
+        for_life = any(leaf.name in OVER_LIFETIMES for leaf in self.arguments)
+        horizon = None if for_life else float(self.times[-1]) * 1.001
+        observed = observed_until(model, horizon, window.covariates)
+        self.paths = Paths(observed, subjects, seed, simulator)
+        self._grids: dict[int, Grid] = {}
+
+    def formula(self, node: Node) -> Floats:
+        """What theory gives for a node over the grid."""
+        if isinstance(node, Fraction):
+            return np.full(self.usable.shape, float(node))
+        value = theory.evaluate(self.model, node, t=self.t, m=self.m, **self.window.covariates)
+        return np.broadcast_to(value, self.usable.shape)
+
+    def _arguments(self, leaf: Call) -> tuple[Floats, NDArray[np.intp]]:
+        """A quantity's edges and count over the grid. Points that cannot be read are struck out."""
+        given = [self.formula(argument) for argument in leaf.arguments]
+        ones = np.ones(self.usable.shape)
+        t = ones if leaf.name in OVER_LIFETIMES else given.pop(0)
+        m = given[0] if given else 0 * ones
+        valid = (t > 0) & np.isfinite(t) & np.isin(m, np.arange(MAX_COUNT + 1))
+        log_edges = np.log(np.where(valid, t, self.t)) + self.step * STEPS[:, None, None]
+        edges = np.exp(log_edges.round(10))
+        if leaf.name in OVER_WINDOWS:
+            definition = self.model.definition
+            for process in filter(None, (definition.events, definition.death)):
+                for jump in process.baseline.breaks:
+                    valid &= (jump <= edges[0]) | (jump >= edges[-1])
+        self.usable &= valid
+        return edges, np.where(valid, m, 0).astype(np.intp)
+
+    @cached_property
+    def _known(self) -> dict[Node, Floats]:
+        return {x: self.formula(x) for x in leaves_of(self.statement) if x not in self.arguments}
+
+    def _sides(self, estimates: Mapping[Call, Estimate]) -> Floats:
+        leaves = self._known | {leaf: estimate.value for leaf, estimate in estimates.items()}
+        sides = (arithmetic(side, leaves) for side in sides_of(self.statement))
+        return np.stack(np.broadcast_arrays(*sides), axis=1)
+
+    def grid(self, look: int) -> Grid:
+        if look not in self._grids:
+            with np.errstate(all="ignore"):
+                self._grids[look] = self._grid(look)
+        return self._grids[look]
+
+    def _grid(self, look: int) -> Grid:
+        sums = tally(self.paths, tuple(self.times), self.counts, look)
+        fine, coarse, usable = {}, {}, self.usable.copy()
+        for leaf, (times, m) in self.arguments.items():
+            edges = np.searchsorted(self.times, times)
+            fine[leaf] = ESTIMATORS[leaf.name](Reading(sums, edges, m))
+            coarse[leaf] = ESTIMATORS[leaf.name](Reading(sums.whole(), edges, m, reach=2))
+            # A window is chosen by its neighbours alone, so that the choice cannot bias it.
+            own = fine[leaf].support if leaf.name in OVER_WINDOWS else 0
+            usable &= coarse[leaf].support - own >= MIN_NEIGHBOURS
+        sides, (wide,) = self._sides(fine), self._sides(coarse)
+        usable &= np.isfinite(sides).all(axis=(0, 1)) & np.isfinite(wide).all(axis=0)
+        weight = 1 / sum(1 / estimate.weight for estimate in fine.values())
+        return Grid(
+            np.where(usable, sides, 0),
+            np.where(usable, wide[0] - wide[1], 0),
+            np.where(usable, weight, 0),
+            {leaf: np.where(usable, estimate.support, 0) for leaf, estimate in fine.items()},
+            int(sums.subjects[0]),
+        )
+
+    def cell(self, times: Sequence[int], counts: Sequence[int]) -> tuple[str, Mask]:
+        """The name and extent of the cell at these positions of the grid."""
+        mask = np.zeros(self.usable.shape, dtype=bool)
+        mask[np.ix_(times, counts)] = True
+        reach = math.exp(self.step) if self.t.size > 1 else 1
+        spans = {
+            "t": (self.t[times[0], 0] / reach, self.t[times[-1], 0] * reach),
+            "m": (self.m[0, counts[0]], self.m[0, counts[-1]]),
+        }
+        names = [
+            f"{name} = {low:.3g}" if low == high else f"{name} from {low:.3g} to {high:.3g}"
+            for name, (low, high) in spans.items()
+            if name in self.uses
+        ]
+        return ", ".join(names) or "the whole sample", mask
+
+    def time_bins(self, most: int) -> list[list[int]]:
+        bins = np.array_split(np.arange(self.t.size), min(most, self.t.size))
+        return [part.tolist() for part in bins]
+
+    @cached_property
+    def tested(self) -> dict[str, Mask]:
+        """Each count by thirds of the time, then pools of the cells that are apt to be rare."""
+        always, counts = list(range(self.t.size)), list(range(self.m.size))
+        cells = [self.cell(times, [m]) for m in counts[:4] for times in self.time_bins(3)]
+        cells += [self.cell(always, [m]) for m in counts]
+        return dict(cells + [self.cell(always, counts[first:]) for first in counts[1:4]])
+
+    def average(self, values: Floats, look: int, cells: Mapping[str, Mask]) -> Floats:
+        """Values over the grid, averaged over each cell."""
+        weight = self.grid(look).weight
+        weights = np.array([(weight * mask).ravel() for mask in cells.values()]).T
+        flat = np.where(weight > 0, values, 0).reshape(*values.shape[:-2], -1)
+        with np.errstate(all="ignore"):
+            return flat @ weights / weights.sum(axis=0)
+
+    def cells(self, look: int, cells: Mapping[str, Mask] | None = None) -> Cells:
+        cells, grid = cells or self.tested, self.grid(look)
+        sides = self.average(grid.sides, look, cells)
+        gaps = sides[:, 0] - sides[:, 1]
+        (left, right), _ = jackknife(sides)
+        bias = abs(self.average(grid.coarse_gap, look, cells) - gaps[0])
+        masks = np.array(list(cells.values()))
+        support = np.min([self._support(x, grid, masks) for x in self.arguments], axis=0)
+        error = jackknife(gaps)[1]
+        return Cells(list(cells), left, right, error, support, grid.subjects, len(gaps) - 2, bias)
+
+    def _support(self, leaf: Call, grid: Grid, masks: Mask) -> Floats:
+        """Occurrences in each cell. Only windows that differ add up: else subjects recur."""
+        times, m = self.arguments[leaf]
+        seen = masks * grid.support[leaf]
+        apart = leaf.name in OVER_WINDOWS and np.ptp(times[2], axis=0).any()
+        by_count = seen.sum(axis=1) if apart else seen.max(axis=1)
+        return by_count.sum(axis=1) if np.ptp(m, axis=1).any() else by_count.max(axis=1)
+
+    def derived(self, look: int, cells: Mapping[str, Mask]) -> Floats:
+        """The two sides over each cell by theory alone, to hold against the estimates."""
+        return self.average(self._derived, look, cells)
+
+    @cached_property
+    def _derived(self) -> Floats:
+        leaves = self._known | {leaf: self.formula(leaf) for leaf in self.arguments}
+        return np.array([arithmetic(side, leaves) for side in sides_of(self.statement)])
