@@ -1,0 +1,122 @@
+"""Running a claim's checks, and computing its verdict from their evidence."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Collection, Sequence
+
+from ...model.errors import whole_number
+from ...model.seeds import DEFAULT_SEED
+from ..charts import ErrorMap
+from ..evidence import ClaimResult, Display, Evidence, Verdict
+from ..levels import CLAIM_FALSE_ALARM, Level, level_named
+from .claim import Claim, Trial
+
+HOLDS, REFUTED, INCONCLUSIVE = Verdict.HOLDS, Verdict.REFUTED, Verdict.INCONCLUSIVE
+CONDITION, EXACT_CASES, CORRECTED = "under the condition", "where it must be exact", "corrected"
+
+
+def check_claim(
+    claim: Claim, level: str | Level = "standard", seed: int = DEFAULT_SEED
+) -> ClaimResult:
+    """Test a claim by every route that applies. The result depends on the arguments alone."""
+    level, seed = level_named(level), whole_number("seed", seed)
+    stated = "as printed" if claim.built_in else "as stated"
+    parts = {
+        stated: claim.stated,
+        CONDITION: claim.under_condition,
+        EXACT_CASES: claim.exact_cases,
+        CORRECTED: claim.corrected,
+    }
+    share = CLAIM_FALSE_ALARM / sum(map(len, parts.values()))
+    evidence, displays, charts, problems, verdicts = [], [], [], [], {}
+    for part, checks in parts.items():
+        if part == CONDITION and checks:
+            displays.append(Display(f"Condition: {claim.condition}"))
+        settled, drawn = [], []
+        for index, check in enumerate(checks):
+            label = f"{claim.id}/{part}/{index}"
+            found = list(check(Trial(level, seed, label, part, share, displays, drawn, problems)))
+            evidence += found
+            settled.append(settle(found))
+            problems += _disagreements(found, claim.built_in)
+        charts += drawn[:2]
+        if checks:
+            verdicts[part] = _all_of(settled)
+
+    verdict = _verdict(verdicts[stated], verdicts.get(CONDITION), verdicts.get(EXACT_CASES))
+    charts += claim.charts()
+    if verdicts.get(CORRECTED, HOLDS) != HOLDS:
+        problems.append(f"The corrected form is {verdicts[CORRECTED]}.")
+    panels = [panel for chart in charts for panel in chart.panels]
+    if verdict == Verdict.APPROXIMATE and not any(isinstance(x, ErrorMap) for x in panels):
+        problems.append("An approximation needs a map of its error.")
+    explained = claim.finding and verdict == claim.expected
+    return ClaimResult(
+        id=claim.id,
+        title=claim.title,
+        verdict=verdict,
+        expected=claim.expected,
+        statements=list(dict.fromkeys(displays)),
+        evidence=evidence,
+        replay=command([claim.target or claim.id], level, seed),
+        chapter=claim.chapter,
+        finding=claim.finding if explained else _finding(verdict, evidence),
+        typographical=claim.typographical,
+        derivation=list(claim.derivation()),
+        charts=charts,
+        problems=problems,
+    )
+
+
+def command(targets: Sequence[str], level: Level, seed: int) -> str:
+    words = ["recurra", "verify", *targets, "--level", level.name, "--seed", str(seed)]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def settle(evidence: Collection[Evidence]) -> Verdict:
+    """The verdict on one statement. A search that met undefined values leaves it open."""
+    said = {(item.route, item.verdict) for item in evidence}
+    verdicts = {verdict for _, verdict in said}
+    if REFUTED in verdicts:
+        return REFUTED
+    return HOLDS if HOLDS in verdicts and ("numeric", INCONCLUSIVE) not in said else INCONCLUSIVE
+
+
+def _all_of(verdicts: Collection[Verdict]) -> Verdict:
+    return next(v for v in (REFUTED, INCONCLUSIVE, HOLDS) if v in verdicts)
+
+
+def _verdict(stated: Verdict, conditional: Verdict | None, exact_cases: Verdict | None) -> Verdict:
+    narrower = conditional or exact_cases
+    if narrower in (REFUTED, INCONCLUSIVE):
+        return narrower
+    if narrower is None or stated != REFUTED:
+        return stated
+    return Verdict.CONDITIONAL if conditional else Verdict.APPROXIMATE
+
+
+def _disagreements(evidence: Collection[Evidence], must_settle: bool) -> list[str]:
+    """Monte Carlo holds only within a tolerance, so its "holds" contradicts no finer route."""
+    refuting = [item for item in evidence if item.verdict == REFUTED]
+    if refuting:
+        return [
+            f"Routes contradict each other ({item.part}): {item.route} says that it holds, "
+            f"and {refuting[0].route} that it does not."
+            for item in evidence
+            if item.verdict == HOLDS and item.route != "monte-carlo"
+        ]
+    return [
+        f"Monte Carlo is inconclusive ({item.part}): {item.summary}"
+        for item in evidence
+        if must_settle and (item.route, item.verdict) == ("monte-carlo", INCONCLUSIVE)
+    ]
+
+
+def _finding(verdict: Verdict, evidence: Sequence[Evidence]) -> str:
+    """The summary of the evidence that decided, with a counterexample if there is one."""
+    wanted = verdict if verdict in (HOLDS, INCONCLUSIVE) else REFUTED
+    deciding = [item for item in evidence if item.verdict == wanted]
+    if wanted != HOLDS:
+        deciding.sort(key=lambda item: item.route != "numeric")
+    return deciding[0].summary if deciding else "No route applies."

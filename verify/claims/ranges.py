@@ -1,0 +1,139 @@
+"""The box over which a statement is made, and the points in it that are worth trying."""
+
+import itertools
+import math
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...model.symbols import Floats
+from ..levels import Level
+
+Where = Mapping[str, float | tuple[float, float] | range]
+"""For each name a value, a closed range, or a `range` of whole numbers. `m` is always whole."""
+
+_ROUND = (0, 1, 2, -1, 0.5, 3, -2, -0.5, 4, 5, -3, 1.5, 10, 0.1, 0.2, 0.25, 20, 50, 100, 0.01)
+_MAX_CORNERS = 256
+_CHOICES = 60
+
+
+@dataclass(frozen=True)
+class Span:
+    low: float
+    high: float
+    whole: bool = False
+
+    @cached_property
+    def round_values(self) -> list[float]:
+        """Simplest first."""
+        if self.whole:
+            values = [*(self.low + i for i in range(12)), 20, 50, 100, 200, 500]
+        else:
+            unit = 10.0 ** math.floor(math.log10(self.high - self.low or 1))
+            steps = (unit * (math.ceil(self.low / unit) + i) for i in range(10))
+            values = [*_ROUND, *(_rounded(step, 12) for step in steps)]
+        return self._within([*values, self.low, self.high])
+
+    def simpler_than(self, value: float) -> list[float]:
+        """Values to try in its place, simplest first and ending in itself."""
+        values = self._within([*self.round_values, *(_rounded(value, d) for d in range(1, 16))])
+        return [*itertools.takewhile(lambda other: other != value, values), value]
+
+    def _within(self, values: list[float]) -> list[float]:
+        return list(dict.fromkeys(float(x) for x in values if self.low <= x <= self.high))
+
+    def clip(self, values: Floats) -> Floats:
+        return np.clip(np.round(values) if self.whole else values, self.low, self.high)
+
+    def draw(self, rng: np.random.Generator, n: int) -> Floats:
+        """Evenly spread, crowded toward the low end, or on a face of the box."""
+        even = rng.uniform(self.low - self.whole / 2, self.high + self.whole / 2, n)
+        shift = 0 if self.low > 0 else (self.high - self.low) / 1000 - self.low or 1
+        crowded = np.exp(rng.uniform(*np.log([self.low + shift, self.high + shift]), n)) - shift
+        kinds = rng.choice(4, n, p=[0.6, 0.3, 0.05, 0.05])
+        return self.clip(np.choose(kinds, [even, crowded, self.low, self.high]))
+
+
+def spans_of(where: Where) -> dict[str, Span]:
+    spans = {}
+    for name, given in where.items():
+        if isinstance(given, range):
+            spans[name] = Span(given[0], given[-1], whole=True)
+        else:
+            low, high = given if isinstance(given, tuple | list) else (given, given)
+            spans[name] = Span(low, high, whole=name == "m")
+    return spans
+
+
+def _rounded(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def starting_points(spans: list[Span], level: Level, seed: int, rng: np.random.Generator) -> Floats:
+    """A row a point: the corners, round points, those that Hypothesis likes, then random ones."""
+    ends = (sorted({span.low, span.high}) for span in spans)
+    corners = list(itertools.islice(itertools.product(*ends), _MAX_CORNERS))
+    if len(corners) == 1:
+        return np.array(corners, dtype=float)
+    picks = rng.integers(_CHOICES, size=(level.points // 4, len(spans)))
+    if level.examples:
+        picks = np.concatenate([_hypothesis_picks(len(spans), level.examples, seed), picks])
+    round_points = [np.resize(s.round_values, _CHOICES)[picks[:, i]] for i, s in enumerate(spans)]
+    random_points = [span.draw(rng, level.points) for span in spans]
+    return np.concatenate([corners, np.transpose(round_points), np.transpose(random_points)])
+
+
+def nearby_points(spans: list[Span], centres: Floats, rng: np.random.Generator, n: int) -> Floats:
+    """Steps from the centres on every scale from a third of the box to a millionth of it."""
+    points = centres[rng.integers(len(centres), size=n)]
+    steps = rng.normal(size=points.shape) * 10 ** (-0.5 - 5.5 * rng.random((n, 1)) ** 2)
+    moved = [s.clip(points[:, i] + steps[:, i] * (s.high - s.low)) for i, s in enumerate(spans)]
+    return np.transpose(moved)
+
+
+@lru_cache(maxsize=64)
+def _hypothesis_picks(size: int, examples: int, seed: int) -> NDArray[np.int64]:
+    """Positions among the round values. Hypothesis favours extremes and coincidences.
+
+    It is asked for small integers only, since it mixes into other draws the constants of whatever
+    modules are loaded, and a search must not depend on those.
+    """
+    import hypothesis
+    from hypothesis import strategies
+
+    picks = []
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        max_examples=examples,
+        database=None,
+        deadline=None,
+        phases=[hypothesis.Phase.generate],
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    @hypothesis.given(strategies.tuples(*[strategies.integers(0, _CHOICES - 1)] * size))
+    def collect(pick: tuple[int, ...]) -> None:
+        picks.append(pick)
+
+    with _scratch_home():
+        collect()
+    return np.array(picks)
+
+
+@contextmanager
+def _scratch_home() -> Iterator[None]:
+    """Keep Hypothesis from leaving a folder of its own in the user's directory."""
+    from hypothesis import configuration
+
+    before = vars(configuration).get("__hypothesis_home_directory")
+    with tempfile.TemporaryDirectory() as folder:
+        configuration.set_hypothesis_home_dir(folder)
+        try:
+            yield
+        finally:
+            configuration.set_hypothesis_home_dir(before)

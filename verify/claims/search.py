@@ -1,0 +1,163 @@
+"""The numeric route: look for a point at which a statement fails, and make it simple."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...model.seeds import stream
+from ...model.symbols import Floats
+from ..evidence import Counterexample, Evidence, Verdict
+from ..montecarlo.cells import violation
+from .claim import Trial
+from .ranges import Span, nearby_points, starting_points
+
+Point = Mapping[str, float]
+Finding = Literal["fails", "holds", "unknown"]
+MAX_CONFIRMATIONS = 6
+VISIBLE = 0.01
+"""Shrinking keeps at least this relative gap, or a tenth of the widest if that is less."""
+
+
+class Values(NamedTuple):
+    left: Any
+    right: Any
+    error: Any
+    """A bound on what quadrature and rounding add to left - right."""
+
+
+@dataclass(frozen=True)
+class Sides:
+    """A statement as numbers: quickly over many points, and at high precision at one."""
+
+    relation: str
+    evaluate: Callable[[Mapping[str, Floats]], Values]
+    confirm: Callable[[Point], tuple[Finding, float, float]] | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    tried: int
+    largest_gap: float
+    """The widest relative violation, which is within the error bound if the statement holds."""
+    example: Counterexample | None = None
+    """Where it fails, or where it could not be decided."""
+    widest: Point | None = None
+
+    def evidence(self, part: str, setting: str, relation: str) -> Evidence:
+        details = {"points": self.tried, "largest_relative_gap": self.largest_gap}
+        if self.example is None:
+            among = f" ({setting})" if setting else ""
+            searched = f"No violation at {self.tried:,} points" if self.tried > 1 else "Holds"
+            agree = f"; the sides agree to {max(self.largest_gap, 1e-16):.0e}" * (relation == "==")
+            summary = f"{searched}{among}{agree if self.largest_gap < 1e-3 else ''}."
+            return Evidence("numeric", self.verdict, part, summary, details=details)
+        point, left, right = self.example.point, self.example.left, self.example.right
+        place = ", ".join(f"{name} = {value:.15g}" for name, value in point.items())
+        place = " ".join(filter(None, [place and f"at {place}", setting and f"({setting})"]))
+        digits = next((d for d in range(4, 17) if f"{left:.{d}g}" != f"{right:.{d}g}"), 4)
+        values = f"the left side is {left:.{digits}g} and the right {right:.{digits}g}"
+        if self.verdict == Verdict.INCONCLUSIVE:
+            summary = f"Cannot be decided {place}, where {values}. Narrow the ranges."
+            return Evidence("numeric", self.verdict, part, summary, details=details)
+        example = Counterexample(point, left, right, setting)
+        summary = f"Fails{place and ' '}{place}: {values}."
+        return Evidence("numeric", self.verdict, part, summary, None, example, details)
+
+
+class _Sample:
+    """The sides at some points, with how badly each point violates the relation."""
+
+    def __init__(self, sides: Sides, names: list[str], points: Floats) -> None:
+        self.points = points
+        with np.errstate(all="ignore"):
+            values = sides.evaluate(dict(zip(names, points.T, strict=True)))
+            self.left, self.right, error = (np.broadcast_to(x, len(points)) for x in values)
+            self.excess = violation(sides.relation, self.left - self.right)
+            self.score = self.excess / (error + 1e-300)
+            self.gap = self.excess / (np.maximum(abs(self.left), abs(self.right)) + 1e-300)
+        self.defined = np.isfinite(self.excess) & np.isfinite(error)
+        # A strict relation also fails where the sides are equal, which rounding cannot tell.
+        self.suspect = self.defined & (self.score > (-1 if sides.relation in ("<", ">") else 1))
+        self.clear = self.defined & (self.score > 1)
+
+    def absorb(self, other: "_Sample") -> None:
+        for name, values in vars(other).items():
+            setattr(self, name, np.concatenate([getattr(self, name), values]))
+
+    def worst(self, by: Floats, among: NDArray[np.bool_], count: int) -> NDArray[np.intp]:
+        return np.flatnonzero(among)[np.argsort(-by[among], kind="stable")[:count]]
+
+
+def search(sides: Sides, spans: Mapping[str, Span], trial: Trial, probes: int = 0) -> Outcome:
+    """Search the box. `probes` points are also tried at high precision, whatever floats say."""
+    names, box, rng = list(spans), list(spans.values()), stream(trial.own_seed(), "search")
+
+    def sample(points: Floats) -> _Sample:
+        return _Sample(sides, names, points)
+
+    def named(point: Floats) -> dict[str, float]:
+        return dict(zip(names, point.tolist(), strict=True))
+
+    found = sample(starting_points(box, trial.level, trial.seed, rng))
+    for _ in range(trial.level.rounds if len(found.points) > 1 else 0):
+        if not found.defined.any() or (found.gap[found.clear] > VISIBLE).any():
+            break
+        best = [found.worst(by, found.defined, 4) for by in (found.score, found.excess)]
+        found.absorb(sample(nearby_points(box, found.points[np.concatenate(best)], rng, 200)))
+
+    tried, largest = len(found.points), float(np.max(found.gap[found.defined], initial=0))
+    ties = rng.permutation(np.flatnonzero(found.suspect & ~found.clear))
+    suspects = [*found.worst(found.gap, found.clear, 2), *found.worst(found.score, found.clear, 2)]
+    suspects += [*np.flatnonzero(found.excess == np.inf)[:1], *np.sort(ties)[:2], *ties]
+    undecided = list(np.flatnonzero(~found.defined)[:1])
+    probed = np.flatnonzero(found.defined)[::-1][: probes if sides.relation == "==" else 0]
+    for index in [*list(dict.fromkeys(suspects))[:MAX_CONFIRMATIONS], *probed]:
+        simple = _shrink(sample, box, found, index)
+        for point in dict.fromkeys(map(tuple, (simple, found.points[index]))):
+            at = sample(np.array([point]))
+            finding, left, right = "fails", float(at.left[0]), float(at.right[0])
+            if sides.confirm:
+                finding, left, right = sides.confirm(named(at.points[0]))
+            elif not (at.suspect[0] or at.excess[0] == np.inf):
+                continue
+            if finding == "fails":
+                example = Counterexample(named(at.points[0]), left, right)
+                return Outcome(Verdict.REFUTED, tried, largest, example, named(found.points[index]))
+            # Floats that are far from the precise values may hide a violation elsewhere.
+            if found.suspect[index] and (finding == "unknown" or at.score[0] > 1e4):
+                undecided.append(index)
+    if not undecided:
+        return Outcome(Verdict.HOLDS, tried, largest)
+    index = undecided[0]
+    example = Counterexample(named(found.points[index]), found.left[index], found.right[index])
+    return Outcome(Verdict.INCONCLUSIVE, tried, largest, example)
+
+
+def _shrink(
+    sample: Callable[[Floats], _Sample], box: list[Span], found: _Sample, index: int
+) -> Floats:
+    """Round one coordinate after another, for as long as the point stays as suspect."""
+    point = found.points[index].copy()
+    for _ in range(3):
+        before = point.copy()
+        for axis, span in enumerate(box):
+            values = span.simpler_than(point[axis])
+            if len(values) == 1:
+                continue
+            trials = np.tile(point, (len(values), 1))
+            trials[:, axis] = values
+            tried = sample(trials)
+            if found.clear[index]:
+                keeps = tried.clear & (tried.gap >= min(VISIBLE, found.gap[index] / 10))
+            elif found.defined[index]:
+                keeps = tried.suspect if found.suspect[index] else tried.defined
+            else:
+                keeps = tried.excess == np.inf
+            point[axis] = values[int(np.argmax(keeps)) if keeps.any() else -1]
+        if (point == before).all():
+            break
+    return point
