@@ -10,7 +10,7 @@ from ...model.seeds import DEFAULT_SEED
 from ..charts import ErrorMap
 from ..evidence import ClaimResult, Display, Evidence, Verdict
 from ..levels import CLAIM_FALSE_ALARM, Level, level_named
-from .claim import Claim, Trial
+from .declaration import Claim, Trial
 
 HOLDS, REFUTED, INCONCLUSIVE = Verdict.HOLDS, Verdict.REFUTED, Verdict.INCONCLUSIVE
 CONDITION, EXACT_CASES, CORRECTED = "under the condition", "where it must be exact", "corrected"

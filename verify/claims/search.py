@@ -11,7 +11,7 @@ from ...model.seeds import stream
 from ...model.symbols import Floats
 from ..evidence import Counterexample, Evidence, Verdict
 from ..montecarlo.cells import violation
-from .claim import Trial
+from .declaration import Trial
 from .ranges import Span, nearby_points, starting_points
 
 Point = Mapping[str, float]

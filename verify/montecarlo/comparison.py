@@ -21,7 +21,7 @@ from ...model.symbols import Floats
 from ..formulas import arithmetic, leaves_of, sides_of, walk
 from .cells import Cells
 from .estimates import ESTIMATORS, OVER_LIFETIMES, OVER_WINDOWS, STEPS, Estimate, Reading
-from .paths import Paths, Simulator, simulate
+from .paths import FOREVER, Paths, Simulator, simulate
 from .tally import jackknife, tally
 
 STEP = 0.015
@@ -91,8 +91,11 @@ class Comparison:
         self.counts = max(COUNTS, *(int(m.max()) + 1 for _, m in self.arguments.values()))
         if self.times.size * self.counts > MAX_TALLY:
             raise InputError("its quantities are asked for at too many times and counts")
-        for_life = any(leaf.name in OVER_LIFETIMES for leaf in self.arguments)
-        horizon = None if for_life else float(self.times[-1]) * 1.001
+        horizon = float(self.times[-1]) * 1.001
+        if any(leaf.name in OVER_LIFETIMES for leaf in self.arguments):
+            death = model.definition.death
+            mortal = death and np.ptp(death.baseline.cumulative([FOREVER, 2 * FOREVER])) != 0
+            horizon = None if mortal else FOREVER
         observed = observed_until(model, horizon, window.covariates)
         self.paths = Paths(observed, subjects, seed, simulator)
         self._grids: dict[int, Grid] = {}

@@ -16,6 +16,8 @@ Simulator = Callable[[Model, int, int], EventTable]
 
 BATCHES = 100
 """Subjects are split into this many equal batches, whose spread gives standard errors."""
+FOREVER = 1e12
+"""The horizon for whole lifetimes in a model whose cumulative hazard is bounded."""
 BLOCK_ROWS = 500_000
 ROWS_PER_SUBJECT = 4
 """A model with longer histories than this gets fewer subjects, so that time stays bounded."""

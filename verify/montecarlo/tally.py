@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...events.table import DEATH, EVENT, EventTable
 from ...model.compiled import compiled
 from ...model.symbols import Floats
-from .paths import BATCHES, Paths, simulate
+from .paths import BATCHES, FOREVER, Paths, simulate
 
 AT_RISK, EXPOSURE, EVENTS, DEATHS = range(4)
 ANY_COUNT, TIMES_COUNT = -2, -1
@@ -25,7 +25,7 @@ class Tally:
     sums: Floats
     """By time, count and kind: those at risk then, and the totals up to then."""
     lifetimes: Floats
-    """For the final count and the exit time: the sums of powers 1, 2 and 3."""
+    """For the final count and the exit time: the sums of powers 1, 2 and 3, if all die."""
     subjects: Floats
 
     def whole(self) -> "Tally":
@@ -45,8 +45,8 @@ def _tally(paths: Paths, times: tuple[float, ...], counts: int, look: int) -> Ta
     subjects = np.zeros(BATCHES)
     for table in paths.added_at(look):
         _add_rows(table.offsets, _starts(table), table.stop, table.status, edges, guide, sums)
-        if paths.model.design.horizon is None:
-            ends = np.stack([table.counts, table.exit]).reshape(2, BATCHES, -1)
+        if paths.model.design.horizon in (None, FOREVER):
+            ends = np.where(table.died, [table.counts, table.exit], np.nan).reshape(2, BATCHES, -1)
             lifetimes += np.stack([(ends**power).sum(axis=2) for power in (1, 2, 3)]).T
         subjects += table.n_subjects // BATCHES
     sums[:, :, ANY_COUNT] += sums[:, :, :ANY_COUNT].sum(axis=2)

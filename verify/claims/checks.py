@@ -1,0 +1,126 @@
+"""Checks for statements that the quantity language cannot express."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+
+from ...model.symbols import Floats, Formula, compute, exact
+from ..evidence import Display, Evidence, Verdict
+from ..montecarlo.cells import judge, violation
+from ..montecarlo.samples import Means, Sampler
+from . import wording
+from .declaration import Trial
+from .ranges import Where, spans_of
+from .search import Finding, Point, Sides, Values, search
+from .sides import DIGITS, QUADRATURE, TRUSTED
+from .time_limit import within
+
+_SOLE_PROOF_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Shown:
+    """Not a check by itself: wraps one, to put a formula of one's own in the report."""
+
+    text: str
+    formula: Callable[[], Formula] | None
+    check: Callable[[Trial], Iterator[Evidence]]
+
+    def __call__(self, trial: Trial) -> Iterator[Evidence]:
+        formula = self.formula and self.formula()
+        trial.displays.append(Display(f"{trial.part.capitalize()}: {self.text}", formula))
+        yield from self.check(trial)
+
+
+@dataclass(frozen=True)
+class Algebra:
+    """A relation between two sympy formulas: simplified and, if `where` is given, searched.
+
+    Without `where` the formulas may hold undefined functions, and a proof is the only evidence.
+    """
+
+    text: str
+    sides: Callable[[], tuple[Formula, Formula]]
+    where: Where | None = None
+    relation: str = "=="
+
+    def __call__(self, trial: Trial) -> Iterator[Evidence]:
+        written = [sp.sympify(side, strict=True) for side in self.sides()]
+        formula = wording.relation(written[0], self.relation, written[1])
+        trial.displays.append(Display(f"{trial.part.capitalize()}: {self.text}", formula))
+        left, right = (side.doit() for side in written)
+        numeric, seconds = [], _SOLE_PROOF_SECONDS
+        if self.where is not None:
+            pair = partial(_floats, left, right), partial(_precisely, left, self.relation, right)
+            outcome = search(Sides(self.relation, *pair), spans_of(self.where), trial)
+            numeric = [outcome.evidence(trial.part, "", self.relation)]
+            seconds = trial.level.proof_seconds
+        difference = within(seconds, lambda: sp.simplify(left - right))
+        if difference is not None and sp.Rel(difference, 0, self.relation) is sp.true:
+            yield Evidence("symbolic", Verdict.HOLDS, trial.part, f"Proved: {self.text}.")
+        elif not numeric:
+            yield Evidence("symbolic", Verdict.INCONCLUSIVE, trial.part, "Not decided by algebra.")
+        yield from numeric
+
+
+def _floats(left: Formula, right: Formula, points: Mapping[str, Floats]) -> Values:
+    terms = [term for side in (left, right) for term in sp.Add.make_args(side)]
+    size = sum(abs(compute(term, points)) for term in terms)
+    return Values(compute(left, points), compute(right, points), QUADRATURE * size)
+
+
+def _precisely(left: Formula, sign: str, right: Formula, at: Point) -> tuple[Finding, float, float]:
+    values = {symbol: exact(at[symbol.name]) for symbol in left.free_symbols | right.free_symbols}
+    a, b = (side.xreplace(values).evalf(DIGITS) for side in (left, right))
+    if not (a.is_extended_real and b.is_extended_real) or a - b is sp.nan:
+        return "unknown", np.nan, np.nan
+    error = TRUSTED * max(min(abs(a), abs(b)), 1e-30)
+    excess = violation(sign, a - b)
+    fails = excess >= -error if sign in ("<", ">") else excess > error
+    return "fails" if fails else "holds", float(a), float(b)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A relation between two computed numbers, searched over `where`.
+
+    `sides` takes an array for each name in `where`, and is accurate to `accuracy`, relatively.
+    """
+
+    text: str
+    sides: Callable[..., tuple[ArrayLike, ArrayLike]]
+    where: Where = field(default_factory=dict)
+    relation: str = "=="
+    accuracy: float = QUADRATURE
+
+    def __call__(self, trial: Trial) -> Iterator[Evidence]:
+        def evaluate(points: Mapping[str, Floats]) -> Values:
+            left, right = (np.asarray(side, dtype=float) for side in self.sides(**points))
+            return Values(left, right, self.accuracy * (abs(left) + abs(right)))
+
+        outcome = search(Sides(self.relation, evaluate), spans_of(self.where), trial)
+        yield outcome.evidence(trial.part, self.text, self.relation)
+
+
+@dataclass(frozen=True)
+class Mean:
+    """The mean of simulated values, or a proportion, against its claimed value, by cell."""
+
+    text: str
+    sampler: Sampler
+    claimed: ArrayLike | Callable[[], ArrayLike]
+    cells: Sequence[str] = ("the mean",)
+    relation: str = "=="
+    effort: float = 0.25
+    """The share of the level's subjects to draw at most."""
+
+    def __call__(self, trial: Trial) -> Iterator[Evidence]:
+        claimed = self.claimed() if callable(self.claimed) else self.claimed
+        subjects, seed = round(self.effort * trial.level.subjects), trial.own_seed()
+        means = Means(self.sampler, claimed, self.cells, subjects, seed)
+        judgement = judge(means.cells, self.relation, trial.level.tolerance, trial.false_alarm)
+        yield judgement.evidence(trial.part, self.text, seed)

@@ -1,0 +1,108 @@
+"""The two sides of a statement in the quantity language, with bounds on their rounding error."""
+
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import mpmath
+import numpy as np
+
+from ... import theory
+from ...model import InputError, Model
+from ...model.expressions import ARITHMETIC, Call, Node
+from ...model.symbols import Floats
+from ..formulas import NUMPY, fold, leaves_of, sides_of
+from ..montecarlo.cells import violation
+from .search import Finding, Point, Sides, Values
+from .time_limit import within
+
+QUADRATURE = 1e-9
+"""The relative error allowed to each quantity in floating point."""
+DIGITS, TRUSTED = 30, 1e-22
+"""Quantities are confirmed to so many digits, and trusted to this relative error."""
+TYPED = 1e-14
+"""A gap that a change this small in an input would close is taken for rounding by the author."""
+_ARITHMETIC_DIGITS, _LOST = 300, 1e-200
+_SECONDS = 60
+_EPSILON, _UNDERFLOW = 1e-14, 1e-300
+
+
+def language_sides(model: Model, statement: Call) -> Sides:
+    evaluate, confirm = partial(_evaluate, model, statement), partial(_confirm, model, statement)
+    return Sides(statement.name, evaluate, confirm)
+
+
+def _evaluate(model: Model, statement: Call, points: Mapping[str, Floats]) -> Values:
+    def leaf(node: Node) -> tuple[Any, Any]:
+        if isinstance(node, Fraction):
+            return np.float64(node), 0.0 if Fraction(float(node)) == node else _EPSILON * abs(node)
+        value = theory.evaluate(model, node, **points)
+        error = QUADRATURE if isinstance(node, Call) else _EPSILON
+        return value, error * abs(value) + _UNDERFLOW * isinstance(node, Call)
+
+    leaves = {node: leaf(node) for node in leaves_of(statement)}
+    left, right = (fold(side, leaves.__getitem__, _propagate) for side in sides_of(statement))
+    return Values(left[0], right[0], left[1] + right[1])
+
+
+def _propagate(name: str, *operands: tuple[Any, Any]) -> tuple[Any, Any]:
+    """An operation's value, and how far the errors of its operands can move it."""
+    values = [value for value, _ in operands]
+    result = NUMPY[name](*values)
+    error = _EPSILON * abs(result) + _UNDERFLOW
+    for i, (value, slack) in enumerate(operands):
+        moved = [NUMPY[name](*values[:i], value + x, *values[i + 1 :]) for x in (slack, -slack)]
+        # Where one step leaves the domain the other stands; a whole exponent may leave it by both.
+        shift = np.fmax(*(abs(other - result) for other in moved))
+        error = error + np.where(np.isnan(shift) & np.isfinite(value), 0, shift)
+    return result, error
+
+
+def _confirm(model: Model, statement: Call, point: Point) -> tuple[Finding, float, float]:
+    try:
+        found = within(_SECONDS, lambda: _precisely(model, statement, point))
+    except (InputError, ArithmeticError):
+        found = None
+    return found or ("unknown", np.nan, np.nan)
+
+
+def _precisely(model: Model, statement: Call, point: Point) -> tuple[Finding, float, float]:
+    inputs = [node for node in leaves_of(statement) if not isinstance(node, Fraction)]
+    given = {node: theory.precise(model, node, point, DIGITS) for node in inputs}
+    seen = list(given.values())
+
+    def apply(name: str, *values: Any) -> Any:
+        if name in ("exp", "gamma", "**", "sin", "cos") and abs(values[-1]) > 1e18:
+            raise OverflowError
+        function: Callable[..., Any] = ARITHMETIC.get(name) or getattr(mpmath, name)
+        try:
+            seen.append(function(*values))
+        except ValueError:  # a pole of the gamma function
+            raise ArithmeticError from None
+        return seen[-1]
+
+    def sides(leaves: Mapping[Node, Any]) -> list[Any]:
+        def leaf(x: Node) -> Any:
+            return mpmath.mpf(x.numerator) / x.denominator if isinstance(x, Fraction) else leaves[x]
+
+        return [fold(side, leaf, apply) for side in sides_of(statement)]
+
+    with mpmath.workdps(_ARITHMETIC_DIGITS):
+        left, right = sides(given)
+        if not all(isinstance(value, mpmath.mpf) for value in seen) or mpmath.isnan(left - right):
+            return "unknown", np.nan, np.nan
+        excess, sizes = violation(statement.name, left - right), [abs(x) for x in seen if x]
+        if mpmath.isinf(excess):
+            return "fails" if excess > 0 else "unknown", float(left), float(right)
+        error = max(sizes, default=0) * mpmath.mpf(10) ** (20 - _ARITHMETIC_DIGITS)
+        for node, value in given.items():
+            moved = sides(given | {node: value + value * TRUSTED})
+            error += abs(moved[0] - moved[1] - left + right)
+    if statement.name not in ("<", ">"):
+        finding = "fails" if excess > error * (TYPED / TRUSTED) else "holds"
+    elif abs(excess) > error:
+        finding = "fails" if excess > 0 else "holds"
+    else:  # equal, unless a term was too small to leave its mark
+        finding = "unknown" if min(sizes, default=1) < _LOST * max(sizes, default=1) else "fails"
+    return finding, float(left), float(right)

@@ -1,0 +1,159 @@
+"""A statement in the quantity language, tested by each of the three routes that applies."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+from ... import theory
+from ...model import Model
+from ...model.expressions import Call
+from ...model.symbols import Formula
+from ..evidence import Display, Evidence, Verdict
+from ..formulas import walk
+from ..montecarlo.comparison import observables
+from ..montecarlo.paths import Simulator, simulate
+from . import wording
+from .declaration import Trial
+from .figures import comparison_chart
+from .ranges import Span, Where, spans_of
+from .search import Outcome, search
+from .sides import language_sides
+from .simulated import simulate_statement, window_in
+from .time_limit import within
+
+_PANELS = 3
+
+
+@dataclass(frozen=True)
+class _Case:
+    """A statement for one model, whose values lie within the ranges."""
+
+    model: Model
+    node: Call
+    spans: Mapping[str, Span]
+
+    @property
+    def family(self) -> Model:
+        """What the cases that one search covers have in common."""
+        ranged = {x: span.high for x, span in self.spans.items() if x in self.model.parameters}
+        return self.model.with_values(ranged)
+
+    def narrowed(self, point: Mapping[str, float]) -> "_Case":
+        return _case(self.model, self.node, {x: Span(value, value) for x, value in point.items()})
+
+
+def _case(model: Model, node: Call, spans: Mapping[str, Span]) -> _Case:
+    names = {*model.parameters, *model.covariates, *({"t", "m"} & set(walk(node)))}
+    own = {name: span for name, span in spans.items() if name in names}
+    values = {x: min(max(v, own[x].low), own[x].high) for x, v in model.values.items() if x in own}
+    if values.get("frailty.variance") == 0:  # a model with no frailty would hide the rest
+        values["frailty.variance"] = own["frailty.variance"].high
+    return _Case(model.with_values(values), node, own)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A relation that is to hold for each model, everywhere within `where`.
+
+    A parameter that `where` leaves out keeps the model's value. Each model is simulated at its own
+    values, moved into the ranges, so several models of one structure give several such points.
+    """
+
+    text: str
+    models: Sequence[Model]
+    where: Where
+    note: str = ""
+    """Words to set beside the formula, such as what its symbols mean."""
+    symbols: Mapping[str, Formula] = field(default_factory=dict)
+    """How to typeset names, such as `variance` as 1/eta."""
+    probes: int = 0
+    """How many points of an identity to try at high precision, even if floats show no gap."""
+    simulator: Simulator | None = simulate
+    """None leaves the Monte Carlo route out."""
+
+    def __call__(self, trial: Trial) -> Iterator[Evidence]:
+        spans = spans_of(self.where)
+        cases = [
+            _case(model, cast(Call, theory.parse(model, self.text, relation=True)), spans)
+            for model in self.models
+        ]
+        families = list({case.family: case for case in cases}.values())
+        trial.displays.append(self._display(families, trial.part))
+        outcomes = []
+        for case in families:
+            sides = language_sides(case.model, case.node)
+            outcome = search(sides, case.spans, trial, self.probes)
+            if outcome.verdict != Verdict.HOLDS:
+                yield from self._failed(case, outcome, cases, trial)
+                return
+            outcomes.append(outcome)
+        yield _proof(families, trial, refuted=False)
+        largest = max(outcome.largest_gap for outcome in outcomes)
+        whole = Outcome(Verdict.HOLDS, sum(outcome.tried for outcome in outcomes), largest)
+        yield whole.evidence(trial.part, _structures(families), cases[0].node.name)
+        yield from self._simulated(cases, trial)
+
+    def _display(self, families: Sequence[_Case], part: str) -> Display:
+        first = families[0]
+        main = {x: s for x, s in first.spans.items() if "." not in x or x.startswith("frailty")}
+        scope = wording.listed(filter(None, [_structures(families), wording.ranges(main)]))
+        text = f"{part.capitalize()} ({scope}){self.note and '. '}{self.note}"
+        return Display(text, wording.typeset(first.node, self.symbols))
+
+    def _failed(
+        self, case: _Case, outcome: Outcome, cases: Sequence[_Case], trial: Trial
+    ) -> Iterator[Evidence]:
+        numeric = outcome.evidence(trial.part, wording.structure(case.model), case.node.name)
+        if outcome.example is None or outcome.widest is None:
+            yield numeric
+            return
+        yield _proof([case], trial, refuted=True)
+        yield replace(numeric, details={**numeric.details, "model": case.model.to_mapping()})
+        # The models' own values come first: other claims share their paths, and they give curves.
+        places = [[other for other in cases if other.family == case.family][:_PANELS]]
+        places += [[case.narrowed(point)] for point in (outcome.example.point, outcome.widest)]
+        found = []
+        for place, share in zip(places, trial.split(len(places)), strict=True):
+            found = list(self._simulated(place, share))
+            if refuting := [item for item in found if item.verdict == Verdict.REFUTED]:
+                yield from refuting
+                return
+        summary = "The gap is too small, or the place too rarely reached, for simulation to see."
+        yield from (replace(x, verdict=Verdict.INCONCLUSIVE, summary=summary) for x in found)
+
+    def _simulated(self, cases: Sequence[_Case], trial: Trial) -> Iterator[Evidence]:
+        if self.simulator is None or not observables(cases[0].node):
+            return
+        cases, panels = list({case.model: case for case in cases}.values()), []
+        for case, share in zip(cases, trial.split(len(cases)), strict=True):
+            window = window_in(case.model, case.spans)
+            evidence, panel = simulate_statement(
+                case.model, case.node, window, share, self.simulator
+            )
+            panels += filter(None, [panel])
+            yield evidence
+        if panels:
+            trial.charts.append(comparison_chart(trial.part, panels[:_PANELS]))
+
+
+def _structures(cases: Sequence[_Case]) -> str:
+    return wording.listed(wording.structure(case.model) for case in cases)
+
+
+def _proof(cases: Sequence[_Case], trial: Trial, refuted: bool) -> Evidence:
+    """The symbolic route. It never decides alone, so that running out of time changes no verdict."""
+    answers = [within(trial.level.proof_seconds, lambda c=case: _prove(c)) for case in cases]
+    proved = [case for case, answer in zip(cases, answers, strict=True) if answer]
+    if len(proved) == len(cases):
+        summary = f"Proved from the model's definition ({_structures(proved)})."
+        return Evidence("symbolic", Verdict.HOLDS, trial.part, summary)
+    if refuted and answers == [False]:
+        summary = f"The two sides, derived from the model, differ ({_structures(cases)})."
+        return Evidence("symbolic", Verdict.REFUTED, trial.part, summary)
+    summary = f"Proved only for {_structures(proved)}." if proved else "Not decided by algebra."
+    return Evidence("symbolic", Verdict.INCONCLUSIVE, trial.part, summary)
+
+
+def _prove(case: _Case) -> bool | None:
+    fixed = {name: span.low for name, span in case.spans.items() if span.low == span.high}
+    return theory.prove(case.model, case.node, fixed)

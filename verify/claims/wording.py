@@ -1,0 +1,61 @@
+"""Statements, ranges and models, in the words and formulas of a report."""
+
+from collections.abc import Iterable, Mapping
+
+import sympy as sp
+
+from ...model import Model
+from ...model.expressions import SYMBOLIC, Call, to_sympy
+from ...model.symbols import COUNT, TIME, Formula
+from ..formulas import walk
+from .ranges import Span
+
+ETA: Formula = sp.Symbol("eta", positive=True)
+"""The paper's precision of the frailty, 1/variance."""
+
+_KINDS = {"li": "L-I", "msite": "M-site", "hs-msite": "HS M-site", "li-msite": "L-I M-site"}
+_PRIMED = {"dmu": "mu'", "dpsi": "psi'", "d2psi": "psi''"}
+
+
+def typeset(statement: Call, symbols: Mapping[str, Formula]) -> Formula:
+    """The statement with its quantities left as named functions. `symbols` replaces names."""
+    meaning: dict[str, Formula] = {}
+    for node in walk(statement):
+        if isinstance(node, str):
+            meaning[node] = sp.Symbol("frailty.variance" if node == "variance" else node)
+        elif isinstance(node, Call) and node.name not in SYMBOLIC:
+            meaning[node.name] = sp.Function(_PRIMED.get(node.name, node.name))
+    meaning |= {"t": TIME, "m": COUNT, **symbols}
+    left, right = (to_sympy(side, meaning) for side in statement.arguments)
+    return relation(left, statement.name, right)
+
+
+def relation(left: Formula, sign: str, right: Formula) -> Formula:
+    """A relation that sympy leaves as it is written."""
+    return sp.Rel(left, right, sign, evaluate=False)
+
+
+def structure(model: Model) -> str:
+    """Such as "GMPP, gamma frailty"."""
+    law = model.frailty.family.replace("inverse_gaussian", "inverse Gaussian")
+    frailty = "no" if model.frailty.degenerate else law
+    return f"{_KINDS.get(model.kind, type(model).__name__)}, {frailty} frailty"
+
+
+def setting(model: Model, covariates: Mapping[str, float]) -> str:
+    """The structure, and the values that matter most."""
+    main = {"variance": getattr(model.frailty, "variance", 0) or None}
+    main |= {"alpha": getattr(model, "alpha", None), **covariates}
+    values = [f"{name} = {value:.4g}" for name, value in main.items() if value is not None]
+    return ", ".join([structure(model), *values])
+
+
+def listed(phrases: Iterable[str]) -> str:
+    return "; ".join(dict.fromkeys(phrases))
+
+
+def ranges(spans: Mapping[str, Span]) -> str:
+    return ", ".join(
+        f"{name} = {s.low:g}" if s.low == s.high else f"{name} from {s.low:g} to {s.high:g}"
+        for name, s in spans.items()
+    )

@@ -1,0 +1,1 @@
+"""Monte Carlo tests: estimates from simulated paths, held against statements."""
