@@ -11,6 +11,7 @@ from ..charts import ErrorMap
 from ..evidence import ClaimResult, Display, Evidence, Verdict
 from ..levels import CLAIM_FALSE_ALARM, Level, level_named
 from .declaration import Claim, Trial
+from .search import described
 
 HOLDS, REFUTED, INCONCLUSIVE = Verdict.HOLDS, Verdict.REFUTED, Verdict.INCONCLUSIVE
 CONDITION, EXACT_CASES, CORRECTED = "under the condition", "where it must be exact", "corrected"
@@ -40,7 +41,7 @@ def check_claim(
             evidence += found
             settled.append(settle(found))
             problems += _disagreements(found, claim.built_in)
-        charts += drawn[:2]
+        charts += drawn
         if checks:
             verdicts[part] = _all_of(settled)
 
@@ -114,9 +115,11 @@ def _disagreements(evidence: Collection[Evidence], must_settle: bool) -> list[st
 
 
 def _finding(verdict: Verdict, evidence: Sequence[Evidence]) -> str:
-    """The summary of the evidence that decided, with a counterexample if there is one."""
+    """The counterexample if there is one, else the summary of the evidence that decided."""
     wanted = verdict if verdict in (HOLDS, INCONCLUSIVE) else REFUTED
     deciding = [item for item in evidence if item.verdict == wanted]
     if wanted != HOLDS:
         deciding.sort(key=lambda item: item.route != "numeric")
+    if deciding and deciding[0].counterexample:
+        return f"It fails {described(deciding[0].counterexample)}."
     return deciding[0].summary if deciding else "No route applies."

@@ -11,6 +11,7 @@ from ..charts import Chart, ErrorMap, Panel, Series
 from ..formulas import sides_of, text_of
 from ..montecarlo.comparison import Comparison, observables
 from ..montecarlo.tally import BATCHES, jackknife
+from .shorthand import Shorthand
 
 COVERAGE = 0.999
 _CURVES, _POINTS, _FEWEST, _LABEL = 3, 10, 200, 40
@@ -67,10 +68,13 @@ def error_map(
     exact: str,
     approximation: str,
     axes: Mapping[str, Sequence[float]],
+    let: Mapping[str, str] | None = None,
     **fixed: float,
 ) -> ErrorMap:
     """approximation / exact - 1 over two axes, of which the first runs across."""
     (x_name, x), (y_name, y) = axes.items()
     point = {x_name: np.array(x)[None, :], y_name: np.array(y)[:, None], **fixed}
-    errors = theory.evaluate(model, f"({approximation}) / ({exact}) - 1", **point)
+    shorthand = Shorthand(model, let or {})
+    error = shorthand.parse(f"({approximation}) / ({exact}) - 1", relation=False)
+    errors = theory.evaluate(model, shorthand.expand(error), **point)
     return ErrorMap(title, x_name, y_name, list(x), list(y), errors.tolist())

@@ -92,11 +92,13 @@ def _claim(declared: _Declaration) -> Claim:
     node = cast(Call, theory.parse(model, declared.statement, relation=True))
     if sum(isinstance(item, Call) for item in leaves_of(node)) > MAX_QUANTITIES:
         raise InputError(f"statement: more than the limit of {MAX_QUANTITIES} distinct quantities")
-    wording.typeset(node, {})  # refuses numbers that would fill memory
+    wording.typeset(node)  # refuses numbers that would fill memory
     for name in sorted({"t", "m"} & set(walk(node)) - set(declared.where)):
         raise InputError(f"where: the statement uses {name}, so give it a value or a range")
     for name, (low, high) in declared.where.items():
         _check_range(model, name, low, high)
+    # The extremes show a quantity that the model lacks, or a count that goes below 0.
+    theory.evaluate(model, Call("-", node.arguments), **declared.where)
     title = declared.title or " ".join(declared.statement.split())
     stated = [Statement(declared.statement, [model], declared.where, probes=2)]
     return Claim(declared.id, title, stated, chapter="Your claims")

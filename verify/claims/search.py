@@ -1,7 +1,7 @@
 """The numeric route: look for a point at which a statement fails, and make it simple."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -55,17 +55,22 @@ class Outcome:
             agree = f"; the sides agree to {max(self.largest_gap, 1e-16):.0e}" * (relation == "==")
             summary = f"{searched}{among}{agree if self.largest_gap < 1e-3 else ''}."
             return Evidence("numeric", self.verdict, part, summary, details=details)
-        point, left, right = self.example.point, self.example.left, self.example.right
-        place = ", ".join(f"{name} = {value:.15g}" for name, value in point.items())
-        place = " ".join(filter(None, [place and f"at {place}", setting and f"({setting})"]))
-        digits = next((d for d in range(4, 17) if f"{left:.{d}g}" != f"{right:.{d}g}"), 4)
-        values = f"the left side is {left:.{digits}g} and the right {right:.{digits}g}"
+        example = replace(self.example, setting=setting)
         if self.verdict == Verdict.INCONCLUSIVE:
-            summary = f"Cannot be decided {place}, where {values}. Narrow the ranges."
+            summary = f"Cannot be decided {described(example)}. Narrow the ranges."
             return Evidence("numeric", self.verdict, part, summary, details=details)
-        example = Counterexample(point, left, right, setting)
-        summary = f"Fails{place and ' '}{place}: {values}."
+        summary = f"Of {self.tried:,} points tried, the worst was made as simple as it could be."
+        summary = summary if self.tried > 1 else "The two sides were computed and compared."
         return Evidence("numeric", self.verdict, part, summary, None, example, details)
+
+
+def described(example: Counterexample) -> str:
+    left, right = example.left, example.right
+    place = ", ".join(f"{name} = {value:.15g}" for name, value in example.point.items())
+    place += f" ({example.setting})" * bool(example.setting)
+    digits = next((d for d in range(4, 18) if f"{left:.{d}g}" != f"{right:.{d}g}"), 4)
+    values = f"the left side is {left:.{digits}g} and the right {right:.{digits}g}"
+    return f"at {place}, where {values}" if example.point else f"as {values}"
 
 
 class _Sample:
@@ -87,6 +92,9 @@ class _Sample:
     def absorb(self, other: "_Sample") -> None:
         for name, values in vars(other).items():
             setattr(self, name, np.concatenate([getattr(self, name), values]))
+
+    def sides_at(self, index: int) -> tuple[float, float]:
+        return float(self.left[index]), float(self.right[index])
 
     def worst(self, by: Floats, among: NDArray[np.bool_], count: int) -> NDArray[np.intp]:
         return np.flatnonzero(among)[np.argsort(-by[among], kind="stable")[:count]]
@@ -119,7 +127,7 @@ def search(sides: Sides, spans: Mapping[str, Span], trial: Trial, probes: int = 
         simple = _shrink(sample, box, found, index)
         for point in dict.fromkeys(map(tuple, (simple, found.points[index]))):
             at = sample(np.array([point]))
-            finding, left, right = "fails", float(at.left[0]), float(at.right[0])
+            finding, left, right = "fails", *at.sides_at(0)
             if sides.confirm:
                 finding, left, right = sides.confirm(named(at.points[0]))
             elif not (at.suspect[0] or at.excess[0] == np.inf):
@@ -133,7 +141,7 @@ def search(sides: Sides, spans: Mapping[str, Span], trial: Trial, probes: int = 
     if not undecided:
         return Outcome(Verdict.HOLDS, tried, largest)
     index = undecided[0]
-    example = Counterexample(named(found.points[index]), found.left[index], found.right[index])
+    example = Counterexample(named(found.points[index]), *found.sides_at(index))
     return Outcome(Verdict.INCONCLUSIVE, tried, largest, example)
 
 

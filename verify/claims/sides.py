@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import Any
 
 import mpmath
@@ -43,7 +44,16 @@ def _evaluate(model: Model, statement: Call, points: Mapping[str, Floats]) -> Va
 
     leaves = {node: leaf(node) for node in leaves_of(statement)}
     left, right = (fold(side, leaves.__getitem__, _propagate) for side in sides_of(statement))
-    return Values(left[0], right[0], left[1] + right[1])
+    values = Values(left[0], right[0], left[1] + right[1])
+    tiny = reduce(or_, (abs(x[0]) < 1e-280 for n, x in leaves.items() if isinstance(n, Call)), False)
+    vague = values.error > 1e-6 * (abs(values.left) + abs(values.right))
+    lost = ~np.isfinite(values.left + values.right + values.error) | (tiny & vague)
+    if not lost.any():
+        return values
+    # theory's numbers have a wider range, so a ratio survives where its terms overflow a float.
+    left, right = (theory.evaluate(model, side, **points) for side in sides_of(statement))
+    wide = left, right, 10 * QUADRATURE * (abs(left) + abs(right)) + _UNDERFLOW
+    return Values(*(np.where(lost, *pair) for pair in zip(wide, values, strict=True)))
 
 
 def _propagate(name: str, *operands: tuple[Any, Any]) -> tuple[Any, Any]:

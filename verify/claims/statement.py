@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import cast
 
+import sympy as sp
+
 from ... import theory
-from ...model import Model
+from ...model import InputError, Model
 from ...model.expressions import Call
-from ...model.symbols import Formula
 from ..evidence import Display, Evidence, Verdict
 from ..formulas import walk
 from ..montecarlo.comparison import observables
@@ -17,6 +18,7 @@ from .declaration import Trial
 from .figures import comparison_chart
 from .ranges import Span, Where, spans_of
 from .search import Outcome, search
+from .shorthand import Shorthand
 from .sides import language_sides
 from .simulated import simulate_statement, window_in
 from .time_limit import within
@@ -64,25 +66,26 @@ class Statement:
     where: Where
     note: str = ""
     """Words to set beside the formula, such as what its symbols mean."""
-    symbols: Mapping[str, Formula] = field(default_factory=dict)
-    """How to typeset names, such as `variance` as 1/eta."""
+    let: Mapping[str, str] = field(default_factory=dict)
+    """Abbreviations that the text may use, such as {"eta": "1/variance", "L(k)": ...}."""
     probes: int = 0
     """How many points of an identity to try at high precision, even if floats show no gap."""
     simulator: Simulator | None = simulate
     """None leaves the Monte Carlo route out."""
 
     def __call__(self, trial: Trial) -> Iterator[Evidence]:
-        spans = spans_of(self.where)
-        cases = [
-            _case(model, cast(Call, theory.parse(model, self.text, relation=True)), spans)
-            for model in self.models
-        ]
+        cases = self._cases()
         families = list({case.family: case for case in cases}.values())
-        trial.displays.append(self._display(families, trial.part))
+        trial.displays.extend(self._displays(families, trial.part))
         outcomes = []
         for case in families:
             sides = language_sides(case.model, case.node)
-            outcome = search(sides, case.spans, trial, self.probes)
+            try:
+                outcome = search(sides, case.spans, trial, self.probes)
+            except InputError as error:
+                summary = f"Cannot be evaluated over the whole range: {error}."
+                yield Evidence("numeric", Verdict.INCONCLUSIVE, trial.part, summary)
+                return
             if outcome.verdict != Verdict.HOLDS:
                 yield from self._failed(case, outcome, cases, trial)
                 return
@@ -93,12 +96,25 @@ class Statement:
         yield whole.evidence(trial.part, _structures(families), cases[0].node.name)
         yield from self._simulated(cases, trial)
 
-    def _display(self, families: Sequence[_Case], part: str) -> Display:
+    def monte_carlo(self, trial: Trial) -> Iterator[Evidence]:
+        """The Monte Carlo route as a check of its own, for when the simulator is under test."""
+        return self._simulated(self._cases(), trial)
+
+    def _cases(self) -> list[_Case]:
+        shorthand, spans = Shorthand(self.models[0], self.let), spans_of(self.where)
+        node = cast(Call, shorthand.expand(shorthand.parse(self.text)))
+        return [_case(model, node, spans) for model in self.models]
+
+    def _displays(self, families: Sequence[_Case], part: str) -> Iterator[Display]:
         first = families[0]
         main = {x: s for x, s in first.spans.items() if "." not in x or x.startswith("frailty")}
         scope = wording.listed(filter(None, [_structures(families), wording.ranges(main)]))
         text = f"{part.capitalize()} ({scope}){self.note and '. '}{self.note}"
-        return Display(text, wording.typeset(first.node, self.symbols))
+        shorthand = Shorthand(first.model, self.let)
+        written = shorthand.parse(self.text)
+        yield Display(text, wording.typeset(written))
+        if definitions := [wording.typeset(item) for item in shorthand.definitions(written)]:
+            yield Display("where", sp.And(*definitions, evaluate=False))
 
     def _failed(
         self, case: _Case, outcome: Outcome, cases: Sequence[_Case], trial: Trial
@@ -132,7 +148,7 @@ class Statement:
             )
             panels += filter(None, [panel])
             yield evidence
-        if panels:
+        if panels and not trial.charts:
             trial.charts.append(comparison_chart(trial.part, panels[:_PANELS]))
 
 

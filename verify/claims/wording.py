@@ -10,22 +10,19 @@ from ...model.symbols import COUNT, TIME, Formula
 from ..formulas import walk
 from .ranges import Span
 
-ETA: Formula = sp.Symbol("eta", positive=True)
-"""The paper's precision of the frailty, 1/variance."""
-
 _KINDS = {"li": "L-I", "msite": "M-site", "hs-msite": "HS M-site", "li-msite": "L-I M-site"}
 _PRIMED = {"dmu": "mu'", "dpsi": "psi'", "d2psi": "psi''"}
 
 
-def typeset(statement: Call, symbols: Mapping[str, Formula]) -> Formula:
-    """The statement with its quantities left as named functions. `symbols` replaces names."""
+def typeset(statement: Call) -> Formula:
+    """The statement with its quantities left as named functions."""
     meaning: dict[str, Formula] = {}
     for node in walk(statement):
         if isinstance(node, str):
-            meaning[node] = sp.Symbol("frailty.variance" if node == "variance" else node)
+            meaning[node] = sp.Symbol(node, positive=True)
         elif isinstance(node, Call) and node.name not in SYMBOLIC:
             meaning[node.name] = sp.Function(_PRIMED.get(node.name, node.name))
-    meaning |= {"t": TIME, "m": COUNT, **symbols}
+    meaning |= {"t": TIME, "m": COUNT}
     left, right = (to_sympy(side, meaning) for side in statement.arguments)
     return relation(left, statement.name, right)
 

@@ -18,6 +18,7 @@ from ... import theory
 from ...model import InputError, Model
 from ...model.expressions import Call, Node
 from ...model.symbols import Floats
+from ...theory.laws import law_of
 from ..formulas import arithmetic, leaves_of, sides_of, walk
 from .cells import Cells
 from .estimates import ESTIMATORS, OVER_LIFETIMES, OVER_WINDOWS, STEPS, Estimate, Reading
@@ -93,8 +94,7 @@ class Comparison:
             raise InputError("its quantities are asked for at too many times and counts")
         horizon = float(self.times[-1]) * 1.001
         if any(leaf.name in OVER_LIFETIMES for leaf in self.arguments):
-            death = model.definition.death
-            mortal = death and np.ptp(death.baseline.cumulative([FOREVER, 2 * FOREVER])) != 0
+            mortal = np.ptp(theory.evaluate(model, "H(t)", t=[FOREVER, 2 * FOREVER])) != 0
             horizon = None if mortal else FOREVER
         observed = observed_until(model, horizon, window.covariates)
         self.paths = Paths(observed, subjects, seed, simulator)
@@ -117,10 +117,8 @@ class Comparison:
         log_edges = np.log(np.where(valid, t, self.t)) + self.step * STEPS[:, None, None]
         edges = np.exp(log_edges.round(10))
         if leaf.name in OVER_WINDOWS:
-            definition = self.model.definition
-            for process in filter(None, (definition.events, definition.death)):
-                for jump in process.baseline.breaks:
-                    valid &= (jump <= edges[0]) | (jump >= edges[-1])
+            for jump in law_of(self.model).breaks:
+                valid &= (jump <= edges[0]) | (jump >= edges[-1])
         self.usable &= valid
         return edges, np.where(valid, m, 0).astype(np.intp)
 

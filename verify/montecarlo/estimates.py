@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...model.symbols import Floats
-from .tally import ANY_COUNT, AT_RISK, DEATHS, EVENTS, EXPOSURE, TIMES_COUNT, Tally
+from .tally import ANY_COUNT, AT_RISK, DEATHS, EVENTS, EXPOSURE, TIMES_COUNT, TIMES_SQUARE, Tally
 
 STEPS = np.arange(-2, 3)
 """Around each time, the tally has edges at these multiples of a step in log time."""
@@ -70,6 +70,11 @@ def _count_variance(r: Reading) -> Estimate:
     return mean._replace(value=2 * r.at(EVENTS, TIMES_COUNT) / r.n + mean.value - mean.value**2)
 
 
+def _count_variance_alive(r: Reading) -> Estimate:
+    mean = _mean_count(r.at(AT_RISK, TIMES_COUNT), r.at(AT_RISK))
+    return mean._replace(value=r.at(AT_RISK, TIMES_SQUARE) / r.at(AT_RISK) - mean.value**2)
+
+
 def _lifetime_mean(r: Reading, which: int) -> Estimate:
     """Its support is Lyapunov's ratio, which stays small where the variance is infinite."""
     first, second, third = r.tally.lifetimes[:, which].T[:, :, None, None]
@@ -91,10 +96,12 @@ AT_TIMES: Mapping[str, Estimator] = {
     "mean_count": lambda r: _mean_count(r.at(EVENTS), r.n),
     "mean_count_alive": lambda r: _mean_count(r.at(AT_RISK, TIMES_COUNT), r.at(AT_RISK)),
     "count_variance": _count_variance,
+    "count_variance_alive": _count_variance_alive,
     "rmst": lambda r: _ratio(r.at(EXPOSURE), r.n, r.at(DEATHS)),
 }
 OVER_LIFETIMES: Mapping[str, Estimator] = {
     "lifetime_pmf": lambda r: _share(r.ever(DEATHS, r.m), r.n),
+    "lifetime_tail": lambda r: _share(r.ever(EVENTS, r.m), r.n),
     "never_dies": lambda r: _share(r.n - r.ever(DEATHS), r.n),
     "lifetime_count": lambda r: _lifetime_mean(r, 0),
     "mean_lifetime": lambda r: _lifetime_mean(r, 1),

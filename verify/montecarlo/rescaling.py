@@ -1,4 +1,4 @@
-"""Time rescaling: a second test of a claimed rate, which sees dependence on the time since an event.
+"""Time rescaling: a second test of a rate, which sees dependence on the time since an event.
 
 On the clock of the claimed rate's integral, restarted at each event, occurrences come at rate 1.
 For O occurrences in time E on any stretch of that clock, r**O * exp((1 - r) * E) has mean 1. An
@@ -17,6 +17,7 @@ from ...events.table import DEATH, EVENT
 from ...model.compiled import compiled
 from ...model.expressions import Call, Node
 from ...model.symbols import Floats
+from ...theory.laws import law_of
 from ..evidence import Evidence, Verdict
 from ..formulas import sides_of
 from .comparison import Comparison, observables
@@ -39,8 +40,7 @@ def claimed_rate(statement: Call) -> tuple[int, Node] | None:
 def rescale(comparison: Comparison, part: str, setting: str, false_alarm: float) -> Evidence | None:
     """Evidence if the test refutes, else None: not being rejected confirms nothing."""
     claimed, window, model = claimed_rate(comparison.statement), comparison.window, comparison.model
-    definition = model.definition
-    jumps = any(p.baseline.breaks for p in (definition.events, definition.death) if p)
+    jumps = any(window.times[0] <= jump <= window.times[1] for jump in law_of(model).breaks)
     if claimed is None or comparison.t.size == 1 or jumps:
         return None
     t, m = np.linspace(*window.times, _NODES), comparison.m.T

@@ -12,8 +12,8 @@ from ...model.symbols import Floats
 from .paths import BATCHES, FOREVER, Paths, simulate
 
 AT_RISK, EXPOSURE, EVENTS, DEATHS = range(4)
-ANY_COUNT, TIMES_COUNT = -2, -1
-"""After a column for each count come the sum over all counts, and the sum weighted by count."""
+ANY_COUNT, TIMES_COUNT, TIMES_SQUARE = -3, -2, -1
+"""After a column for each count come sums over all counts, weighted by 1, m and (at risk) m**2."""
 _GUIDE = 4096
 
 
@@ -40,7 +40,7 @@ def tally(paths: Paths, times: tuple[float, ...], counts: int, look: int) -> Tal
 def _tally(paths: Paths, times: tuple[float, ...], counts: int, look: int) -> Tally:
     edges = np.array([*times, np.inf])
     guide = np.searchsorted(edges, np.arange(_GUIDE + 1) * (times[-1] / _GUIDE * (1 - 1e-12)))
-    sums = np.zeros((BATCHES, len(edges), counts + 2, 4))
+    sums = np.zeros((BATCHES, len(edges), counts + 3, 4))
     lifetimes = np.zeros((BATCHES, 2, 3))
     subjects = np.zeros(BATCHES)
     for table in paths.added_at(look):
@@ -89,7 +89,7 @@ def _add_rows(
     sums: Floats,
 ) -> None:
     """Enter each row where it starts and where it stops. Running totals then give the tally."""
-    subjects, rest = len(offsets) - 1, sums.shape[2] - 2
+    subjects, rest = len(offsets) - 1, sums.shape[2] + ANY_COUNT
     scale = _GUIDE / edges[-2]
     for subject in range(subjects):
         batch = sums[subject * len(sums) // subjects]
@@ -111,4 +111,6 @@ def _add_rows(
                 batch[last, column, EXPOSURE] += weight * min(stop, edges[-2] * 2)
                 batch[last, column, EVENTS] += weight * event
                 batch[last, column, DEATHS] += weight * death
+            batch[first, rest + 2, AT_RISK] += float(count) ** 2
+            batch[last, rest + 2, AT_RISK] -= float(count) ** 2
             count, start, first = count + event, stop, last
