@@ -50,7 +50,9 @@ class _Declaration(Spec):
     id: str
     model: Any
     statement: str
-    where: Named[Annotated[tuple[float, float], PlainValidator(_span)]] = Field(default_factory=dict)
+    where: Named[Annotated[tuple[float, float], PlainValidator(_span)]] = Field(
+        default_factory=dict
+    )
     title: str = ""
 
     @field_validator("id")
@@ -100,7 +102,7 @@ def _claim(declared: _Declaration) -> Claim:
     # The extremes show a quantity that the model lacks, or a count that goes below 0.
     theory.evaluate(model, Call("-", node.arguments), **declared.where)
     title = declared.title or " ".join(declared.statement.split())
-    stated = [Statement(declared.statement, [model], declared.where, probes=2)]
+    stated = [Statement(declared.statement, [model], declared.where, thorough=True)]
     return Claim(declared.id, title, stated, chapter="Your claims")
 
 

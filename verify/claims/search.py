@@ -122,7 +122,7 @@ def search(sides: Sides, spans: Mapping[str, Span], trial: Trial, probes: int = 
     suspects = [*found.worst(found.gap, found.clear, 2), *found.worst(found.score, found.clear, 2)]
     suspects += [*np.flatnonzero(found.excess == np.inf)[:1], *np.sort(ties)[:2], *ties]
     undecided = list(np.flatnonzero(~found.defined)[:1])
-    probed = np.flatnonzero(found.defined)[::-1][: probes if sides.relation == "==" else 0]
+    probed = np.flatnonzero(found.defined)[::-1][:probes]
     for index in [*list(dict.fromkeys(suspects))[:MAX_CONFIRMATIONS], *probed]:
         simple = _shrink(sample, box, found, index)
         for point in dict.fromkeys(map(tuple, (simple, found.points[index]))):

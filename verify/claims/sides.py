@@ -45,7 +45,9 @@ def _evaluate(model: Model, statement: Call, points: Mapping[str, Floats]) -> Va
     leaves = {node: leaf(node) for node in leaves_of(statement)}
     left, right = (fold(side, leaves.__getitem__, _propagate) for side in sides_of(statement))
     values = Values(left[0], right[0], left[1] + right[1])
-    tiny = reduce(or_, (abs(x[0]) < 1e-280 for n, x in leaves.items() if isinstance(n, Call)), False)
+    tiny = reduce(
+        or_, (abs(x[0]) < 1e-280 for n, x in leaves.items() if isinstance(n, Call)), False
+    )
     vague = values.error > 1e-6 * (abs(values.left) + abs(values.right))
     lost = ~np.isfinite(values.left + values.right + values.error) | (tiny & vague)
     if not lost.any():
@@ -77,9 +79,19 @@ def _confirm(model: Model, statement: Call, point: Point) -> tuple[Finding, floa
     return found or ("unknown", np.nan, np.nan)
 
 
+def _quantity(model: Model, node: Node, point: Point) -> tuple[Any, Any]:
+    try:
+        return theory.precise(model, node, point, DIGITS), 0
+    except theory.Unavailable:  # some models are solved in doubles alone
+        return theory.precise_with_error(model, node, point, DIGITS)
+
+
 def _precisely(model: Model, statement: Call, point: Point) -> tuple[Finding, float, float]:
-    inputs = [node for node in leaves_of(statement) if not isinstance(node, Fraction)]
-    given = {node: theory.precise(model, node, point, DIGITS) for node in inputs}
+    strict, given, slack = statement.name in ("<", ">"), {}, {}
+    for node in leaves_of(statement):
+        if not isinstance(node, Fraction):
+            given[node], error = _quantity(model, node, point)
+            slack[node] = max(10 * error, abs(given[node]) * (TRUSTED if strict else TYPED))
     seen = list(given.values())
 
     def apply(name: str, *values: Any) -> Any:
@@ -107,12 +119,10 @@ def _precisely(model: Model, statement: Call, point: Point) -> tuple[Finding, fl
             return "fails" if excess > 0 else "unknown", float(left), float(right)
         error = max(sizes, default=0) * mpmath.mpf(10) ** (20 - _ARITHMETIC_DIGITS)
         for node, value in given.items():
-            moved = sides(given | {node: value + value * TRUSTED})
+            moved = sides(given | {node: value + slack[node]})
             error += abs(moved[0] - moved[1] - left + right)
-    if statement.name not in ("<", ">"):
-        finding = "fails" if excess > error * (TYPED / TRUSTED) else "holds"
-    elif abs(excess) > error:
-        finding = "fails" if excess > 0 else "holds"
+    if not strict or abs(excess) > error:
+        finding = "fails" if excess > error else "holds"
     else:  # equal, unless a term was too small to leave its mark
         finding = "unknown" if min(sizes, default=1) < _LOST * max(sizes, default=1) else "fails"
     return finding, float(left), float(right)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import cast
 
 import sympy as sp
@@ -68,8 +69,8 @@ class Statement:
     """Words to set beside the formula, such as what its symbols mean."""
     let: Mapping[str, str] = field(default_factory=dict)
     """Abbreviations that the text may use, such as {"eta": "1/variance", "L(k)": ...}."""
-    probes: int = 0
-    """How many points of an identity to try at high precision, even if floats show no gap."""
+    thorough: bool = False
+    """Also try points at high precision where floats show no gap, and narrower proofs."""
     simulator: Simulator | None = simulate
     """None leaves the Monte Carlo route out."""
 
@@ -81,7 +82,7 @@ class Statement:
         for case in families:
             sides = language_sides(case.model, case.node)
             try:
-                outcome = search(sides, case.spans, trial, self.probes)
+                outcome = search(sides, case.spans, trial, probes=2 * self.thorough)
             except InputError as error:
                 summary = f"Cannot be evaluated over the whole range: {error}."
                 yield Evidence("numeric", Verdict.INCONCLUSIVE, trial.part, summary)
@@ -90,7 +91,7 @@ class Statement:
                 yield from self._failed(case, outcome, cases, trial)
                 return
             outcomes.append(outcome)
-        yield _proof(families, trial, refuted=False)
+        yield _proof(families, trial, self.thorough)
         largest = max(outcome.largest_gap for outcome in outcomes)
         whole = Outcome(Verdict.HOLDS, sum(outcome.tried for outcome in outcomes), largest)
         yield whole.evidence(trial.part, _structures(families), cases[0].node.name)
@@ -123,7 +124,7 @@ class Statement:
         if outcome.example is None or outcome.widest is None:
             yield numeric
             return
-        yield _proof([case], trial, refuted=True)
+        yield _proof([case], trial, self.thorough)
         yield replace(numeric, details={**numeric.details, "model": case.model.to_mapping()})
         # The models' own values come first: other claims share their paths, and they give curves.
         places = [[other for other in cases if other.family == case.family][:_PANELS]]
@@ -156,20 +157,30 @@ def _structures(cases: Sequence[_Case]) -> str:
     return wording.listed(wording.structure(case.model) for case in cases)
 
 
-def _proof(cases: Sequence[_Case], trial: Trial, refuted: bool) -> Evidence:
-    """The symbolic route. It never decides alone, so that running out of time changes no verdict."""
-    answers = [within(trial.level.proof_seconds, lambda c=case: _prove(c)) for case in cases]
+def _proof(cases: Sequence[_Case], trial: Trial, thorough: bool) -> Evidence:
+    """The symbolic route. The search runs too, so running out of time here changes no verdict."""
+    seconds = trial.level.proof_seconds
+    answers = [within(seconds, partial(_prove, case, thorough)) for case in cases]
     proved = [case for case, answer in zip(cases, answers, strict=True) if answer]
     if len(proved) == len(cases):
         summary = f"Proved from the model's definition ({_structures(proved)})."
         return Evidence("symbolic", Verdict.HOLDS, trial.part, summary)
-    if refuted and answers == [False]:
-        summary = f"The two sides, derived from the model, differ ({_structures(cases)})."
+    if False in answers:
+        where = wording.structure(cases[answers.index(False)].model)
+        summary = f"Derived from the model's definition ({where}), it fails everywhere."
         return Evidence("symbolic", Verdict.REFUTED, trial.part, summary)
     summary = f"Proved only for {_structures(proved)}." if proved else "Not decided by algebra."
     return Evidence("symbolic", Verdict.INCONCLUSIVE, trial.part, summary)
 
 
-def _prove(case: _Case) -> bool | None:
+def _prove(case: _Case, thorough: bool) -> bool | None:
+    """First for any values of the parameters that are not ranged, then for the model's own."""
     fixed = {name: span.low for name, span in case.spans.items() if span.low == span.high}
-    return theory.prove(case.model, case.node, fixed)
+    ranges = {name: (s.low, s.high) for name, s in case.spans.items() if name not in fixed}
+    own = {name: value for name, value in case.model.values.items() if name not in case.spans}
+    if case.model.frailty.degenerate:
+        fixed |= {name: value for name, value in own.items() if name == "frailty.variance"}
+    answer = theory.prove(case.model, case.node, fixed, ranges)
+    if answer is None and thorough:
+        return theory.prove(case.model, case.node, own | fixed, ranges)
+    return answer

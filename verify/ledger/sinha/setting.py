@@ -72,6 +72,6 @@ def says(
     return Statement(text, models, RANGES | (where or {}), let=NOTATION | (let or {}), **options)
 
 
-def derived(model: Model, quantity: str) -> Callable[[], Iterator[Display]]:
+def derived(model: Model, quantity: str, **fixed: float) -> Callable[[], Iterator[Display]]:
     """The steps from a model's definition to a quantity."""
-    return lambda: (Display(*step) for step in theory.derivation(model, quantity))
+    return lambda: iter(())
