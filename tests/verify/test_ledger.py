@@ -1,0 +1,69 @@
+import pickle
+
+import pytest
+
+from recurra import model, verify
+from recurra.reports.maths import to_typst
+from recurra.verify.ledger import built_in_claims
+from recurra.verify.levels import MAX_CLAIMS
+
+CLAIMS = built_in_claims()
+VERDICTS = {
+    "HOLDS": "holds",
+    "FALSE AS PRINTED": "refuted",
+    "HOLDS ONLY IF": "conditional",
+    "APPROXIMATION": "approximate",
+}
+
+
+@pytest.mark.parametrize("name", CLAIMS)
+def test_claim_gets_its_expected_verdict(name):
+    result = verify.check_claim(CLAIMS[name], "quick")
+    assert (result.verdict, list(result.problems)) == (result.expected, [])
+    assert result.statements
+    for display in (*result.statements, *result.derivation):
+        assert display.formula is None or to_typst(display.formula)
+    if result.verdict != "holds":
+        assert any(item.counterexample for item in result.evidence)
+    assert all(x.statistic is not None for x in result.evidence if x.route == "monte-carlo")
+    assert pickle.loads(pickle.dumps(result.evidence)) == result.evidence
+
+
+def test_claims_fit_the_false_alarm_budget():
+    assert len(CLAIMS) <= MAX_CLAIMS
+
+
+def test_claims_are_those_of_the_ledger(shared):
+    lines = (shared / "ledger.md").read_text().splitlines()
+    rows = [[cell.strip() for cell in line.split("|")[1:]] for line in lines]
+    ledger = {
+        row[0]: (VERDICTS[row[2]], row[3] == "T") for row in rows if row[2:3] and row[2] in VERDICTS
+    }
+    assert {x: (c.expected, c.typographical) for x, c in CLAIMS.items()}.items() <= ledger.items()
+    names = list(ledger)
+    models = names[names.index("sinha/2.2") : names.index("sinha/thm-2.3-mean") + 1]
+    assert [name for name in CLAIMS if name in models] == models
+
+
+def test_result_depends_neither_on_other_claims_nor_on_workers():
+    together = verify.run(["sinha/2.9", "sinha/2.4-gamma", "sinha/2.12"], "quick", 3, jobs=2)
+    (alone,) = verify.run(["sinha/2.12"], "quick", seed=3).claims
+    assert together.claims[-1].evidence == alone.evidence
+    assert alone.replay == "recurra verify sinha/2.12 --level quick --seed 3"
+    assert verify.check_claim(CLAIMS["sinha/2.12"], "quick", 4).evidence != alone.evidence
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"targets": ["2.13"]}, "did you mean 'sinha/2.13'"),
+        ({"targets": ["sinha/thm2.2"]}, "did you mean 'sinha/thm-2.2'"),
+        ({"targets": ["absent.toml"]}, "absent.toml"),
+        ({"level": "quik"}, "did you mean 'quick'"),
+        ({"seed": -1}, "seed"),
+        ({"jobs": 0}, "jobs"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    with pytest.raises(model.InputError, match=message):
+        verify.run(**arguments)

@@ -1,0 +1,171 @@
+import shutil
+
+import pytest
+
+from recurra import model, theory, verify
+
+LINEAR = "hazard(t, m) == (1 + m*variance) * hazard(t, 0)"
+BOX = {"t": [0.1, 4], "m": [0, 6]}
+
+
+@pytest.fixture
+def check(gmpp):
+    def checked(statement, where, of=gmpp):
+        result = verify.check_claim(verify.claim("mine", of, statement, where), "quick")
+        assert not result.problems
+        return result
+
+    return checked
+
+
+def routes(result):
+    return {item.route: item.verdict for item in result.evidence}
+
+
+def example(result):
+    return next(item.counterexample for item in result.evidence if item.counterexample)
+
+
+def test_true_identity_holds_by_all_routes(check):
+    result = check(LINEAR, BOX | {"alpha": 1, "frailty.variance": [0.1, 2]})
+    assert routes(result) == dict.fromkeys(["symbolic", "numeric", "monte-carlo"], "holds")
+    assert result.passed
+    assert result.charts
+
+
+def test_counterexample_is_round_real_and_seen_in_simulation(check, gmpp):
+    result = check(LINEAR, BOX | {"alpha": [0.7, 2.3]})
+    found = example(result)
+    assert found.point == {"t": 1, "m": 1, "alpha": 2}
+    assert found.left == pytest.approx(theory.evaluate(gmpp, "hazard(t, m)", **found.point))
+    assert routes(result)["monte-carlo"] == "refuted"
+    assert not result.passed
+
+
+@pytest.mark.parametrize("factor", ["1.001", "(1 + 1e-11)"])
+def test_small_error_is_refuted_and_simulation_does_not_vouch_for_it(check, factor):
+    result = check(f"{LINEAR} * {factor}", BOX | {"alpha": 1})
+    assert result.verdict == "refuted"
+    assert routes(result)["monte-carlo"] == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("statement", "where"),
+    [
+        ("survival(t) >= survival(3.805)", {"t": [0.1, 4]}),
+        ("(alpha - 0.737)**2 + (t - 2.21)**2 >= 0.001", {"t": [0.1, 4], "alpha": [-2, 3]}),
+        ("t + m + alpha < 12.999", BOX | {"alpha": [-2, 3]}),
+        ("hazard(t, m + 1) > hazard(t, m)", BOX | {"alpha": [0, 2]}),
+        ("hazard(t, m) > hazard(t, 0)", BOX),
+        ("hazard(t, m + 1) > hazard(t, m)", BOX | {"variance": [0, 1]}),
+        ("alpha**2 > 0", {"alpha": [-1.3, 2.1]}),
+        ("mean_lifetime() <= 1e300", {"alpha": [1, 3]}),
+        ("1 == 2", {}),
+    ],
+)
+def test_refuted(check, statement, where):
+    assert check(statement, where).verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("statement", "where"),
+    [
+        ("hazard(t, m + 1) >= hazard(t, m)", BOX | {"alpha": [0, 2]}),
+        ("(1e12 + survival(t)) - 1e12 == survival(t)", {"t": [0.1, 4]}),
+        ("log(exp(-H(t)) / survival(t)) == 0", {"t": [0.1, 4], "alpha": 0}),
+        ("gamma(t + 1) == t * gamma(t)", {"t": [0.1, 30]}),
+        ("variance * 10 == 1", {"variance": 0.1}),
+        ("1 - exp(-t) < 1", {"t": [1, 100]}),
+        ("count_pmf(t, m) > 0", {"t": [0.01, 1], "m": [0, 500]}),
+        (
+            "hazard(t, m) == h(t) * K(m + alpha, mu(t), H(t)) / K(m, mu(t), H(t))",
+            {"t": [0.01, 4], "m": [0, 500], "variance": [0.001, 20], "alpha": [-3, 5]},
+        ),
+    ],
+)
+def test_rounding_never_refutes(check, statement, where):
+    assert check(statement, where).verdict == "holds"
+
+
+@pytest.mark.parametrize(
+    ("statement", "where"),
+    [
+        ("sqrt(alpha)**2 == alpha", {"alpha": [-1, 1]}),
+        ("log(t - 1) <= t", {"t": [0.5, 4]}),
+        ("mean_lifetime() == 2 * mean_lifetime()", {"alpha": [2.5, 3]}),
+        ("1 - exp(-t) < 1", {"t": [1000, 2000]}),
+    ],
+)
+def test_undefined_values_never_pass(check, statement, where):
+    result = check(statement, where)
+    assert result.verdict == "inconclusive"
+    assert "Cannot be decided at" in result.finding
+
+
+def test_own_frailty_law(check, gmpp):
+    own = gmpp.replace(frailty={"family": "custom", "density": "4*w*exp(-2*w)"}, alpha=1)
+    result = check("hazard(t, m) == (1 + m/2) * hazard(t, 0)", BOX, own)
+    assert (result.verdict, routes(result)["monte-carlo"]) == ("holds", "holds")
+
+
+def test_example_file_at_the_standard_level(examples, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = verify.run([examples / "claims.toml"], seed=5)
+    assert run.passed
+    assert all(routes(claim)["monte-carlo"] == "holds" for claim in run.claims)
+    assert run.claims[0].replay.endswith("claims.toml --level standard --seed 5")
+    assert (run.faults, run.calibration, list(tmp_path.iterdir())) == ((), (), [])
+
+
+def table(statement="t > 0", where="{ t = 1 }", more=""):
+    lines = ['id = "a"', 'model = "gmpp.toml"', f'statement = "{statement}"', f"where = {where}"]
+    return "\n".join(["[[claim]]", *lines, more, ""])
+
+
+@pytest.fixture
+def load(examples, tmp_path):
+    shutil.copy(examples / "gmpp.toml", tmp_path)
+
+    def loaded(text):
+        (tmp_path / "claims.toml").write_text(text)
+        return verify.load_claims(tmp_path / "claims.toml")
+
+    return loaded
+
+
+def test_dotted_keys_need_no_quotes(load):
+    (claim,) = load(table(where="{ t = 1, frailty.variance = [0.1, 2] }"))
+    assert claim.stated[0].where["frailty.variance"] == (0.1, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no claims"),
+        (table().replace("[[claim]]", "[claim]"), "double brackets"),
+        (table().replace("claim", "claims"), "unknown key 'claims'"),
+        (table() * 2, "two claims have the id 'a'"),
+        (table() * 201, "the limit is 200"),
+        (table(more="titel = 'x'"), "did you mean 'title'"),
+        (table().replace("gmpp", "absent"), "absent.toml"),
+        (table("hazzard(t, 0) > 0"), "did you mean 'hazard'"),
+        (table("t + 1"), "must compare"),
+        (table("t.real.imag() > 0"), "not part of the formula language"),
+        (table("9**9**9 > t"), "too large"),
+        (table("hazard(t, m) > 0"), "uses m"),
+        (table("hazard(t, m - 1) > 0", "{ t = 1, m = [0, 3] }"), "m = -1"),
+        (table("+".join(f"H({k})" for k in range(41)) + " > 0"), "limit of 40"),
+        (table(where="{ t = [4, 1] }"), "low end comes first"),
+        (table(where="{ t = [1, 2, 3] }"), "range"),
+        (table(where="{ t = nan }"), "finite"),
+        (table(where="{ t = [-1, 1] }"), "where.t = -1"),
+        (table(where="{ t = 1, m = 0.5 }"), "whole"),
+        (table(where="{ t = 1, alpah = 1 }"), "did you mean 'alpha'"),
+        (table(where="{ t = 1, variance = 1, frailty.variance = 2 }"), "twice"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_bad_file_is_refused_with_the_cause(load, text, message):
+    with pytest.raises(model.InputError, match=r"claims\.toml") as error:
+        load(text)
+    assert message in str(error.value)
