@@ -1,12 +1,18 @@
 """Taking a statement apart: arithmetic on the outside, quantities at the leaves."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from ..model.expressions import ARITHMETIC, RELATIONS, Call, Node
+
+QUADRATURE = 1e-9
+"""The relative error allowed to each quantity in floating point."""
+UNDERFLOW = 1e-300
+_EPSILON = 1e-14
 
 NUMPY: Mapping[str, Callable[..., Any]] = {
     **ARITHMETIC,
@@ -20,6 +26,41 @@ def fold(node: Node, leaf: Callable[[Node], Any], apply: Callable[..., Any]) -> 
     if isinstance(node, Call) and node.name in NUMPY:
         return apply(node.name, *(fold(item, leaf, apply) for item in node.arguments))
     return leaf(node)
+
+
+class Values(NamedTuple):
+    left: Any
+    right: Any
+    error: Any
+    """A bound on what quadrature and rounding add to left - right."""
+
+
+def bounded(relation: Call, leaves: Mapping[Node, Any]) -> Values:
+    """Both sides, with each leaf's error carried through the arithmetic."""
+
+    def leaf(node: Node) -> tuple[Any, Any]:
+        value = leaves[node]
+        if isinstance(node, Call):
+            return value, QUADRATURE * abs(value) + UNDERFLOW
+        whole = isinstance(node, Fraction) and node.denominator == 1 and node < 2**53
+        return value, 0.0 if whole else _EPSILON * abs(value)
+
+    with np.errstate(all="ignore"):
+        left, right = (fold(side, leaf, _propagate) for side in sides_of(relation))
+    return Values(left[0], right[0], left[1] + right[1])
+
+
+def _propagate(name: str, *operands: tuple[Any, Any]) -> tuple[Any, Any]:
+    """An operation's value, and how far the errors of its operands can move it."""
+    values = [value for value, _ in operands]
+    result = NUMPY[name](*values)
+    error = _EPSILON * abs(result) + UNDERFLOW
+    for i, (value, slack) in enumerate(operands):
+        moved = [NUMPY[name](*values[:i], value + x, *values[i + 1 :]) for x in (slack, -slack)]
+        # Where one step leaves the domain the other stands; a whole exponent may leave it by both.
+        shift = np.fmax(*(abs(other - result) for other in moved))
+        error = error + np.where(np.isnan(shift) & np.isfinite(value), 0, shift)
+    return result, error
 
 
 def arithmetic(node: Node, leaves: Mapping[Node, Any]) -> Any:

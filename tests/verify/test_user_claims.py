@@ -44,7 +44,7 @@ def test_counterexample_is_round_real_and_seen_in_simulation(check, gmpp):
 
 @pytest.mark.parametrize("factor", ["1.001", "(1 + 1e-11)"])
 def test_small_error_is_refuted_and_simulation_does_not_vouch_for_it(check, factor):
-    result = check(f"{LINEAR} * {factor}", BOX | {"alpha": 1})
+    result = check(f"{LINEAR} * {factor}", BOX | {"alpha": 1, "m": [1, 6]})
     assert result.verdict == "refuted"
     assert routes(result)["monte-carlo"] == "inconclusive"
 

@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 
 from ...model.symbols import Floats, Formula, compute, exact
 from ..evidence import Display, Evidence, Verdict
+from ..formulas import QUADRATURE, Values
 from ..montecarlo.cells import judge, violation
 from ..montecarlo.samples import Means, Sampler
 from . import wording
-from .declaration import Trial
+from .declaration import Check, Trial
 from .ranges import Where, spans_of
-from .search import Finding, Point, Sides, Values, search
-from .sides import DIGITS, QUADRATURE, TRUSTED
+from .search import Finding, Point, Sides, search
+from .sides import DIGITS, TRUSTED
 from .time_limit import within
 
 _SOLE_PROOF_SECONDS = 120
@@ -28,7 +29,7 @@ class Shown:
 
     text: str
     formula: Callable[[], Formula] | None
-    check: Callable[[Trial], Iterator[Evidence]]
+    check: Check
 
     def __call__(self, trial: Trial) -> Iterator[Evidence]:
         formula = self.formula and self.formula()
@@ -74,7 +75,7 @@ def _floats(left: Formula, right: Formula, points: Mapping[str, Floats]) -> Valu
 
 
 def _precisely(left: Formula, sign: str, right: Formula, at: Point) -> tuple[Finding, float, float]:
-    values = {symbol: exact(at[symbol.name]) for symbol in left.free_symbols | right.free_symbols}
+    values = {symbol: exact(at[str(symbol)]) for symbol in left.free_symbols | right.free_symbols}
     a, b = (side.xreplace(values).evalf(DIGITS) for side in (left, right))
     if not (a.is_extended_real and b.is_extended_real) or a - b is sp.nan:
         return "unknown", np.nan, np.nan

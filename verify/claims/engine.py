@@ -90,7 +90,7 @@ def _all_of(verdicts: Collection[Verdict]) -> Verdict:
 
 def _verdict(stated: Verdict, conditional: Verdict | None, exact_cases: Verdict | None) -> Verdict:
     narrower = conditional or exact_cases
-    if narrower in (REFUTED, INCONCLUSIVE):
+    if narrower and narrower != HOLDS:
         return narrower
     if narrower is None or stated != REFUTED:
         return stated

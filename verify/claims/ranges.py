@@ -54,9 +54,10 @@ class Span:
         """Evenly spread, crowded toward the low end, or on a face of the box."""
         even = rng.uniform(self.low - self.whole / 2, self.high + self.whole / 2, n)
         shift = 0 if self.low > 0 else (self.high - self.low) / 1000 - self.low or 1
-        crowded = np.exp(rng.uniform(*np.log([self.low + shift, self.high + shift]), n)) - shift
+        low, high = math.log(self.low + shift), math.log(self.high + shift)
+        crowded = np.exp(rng.uniform(low, high, n)) - shift
         kinds = rng.choice(4, n, p=[0.6, 0.3, 0.05, 0.05])
-        return self.clip(np.choose(kinds, [even, crowded, self.low, self.high]))
+        return self.clip(np.choose(kinds, np.broadcast_arrays(even, crowded, self.low, self.high)))
 
 
 def spans_of(where: Where) -> dict[str, Span]:
@@ -114,7 +115,10 @@ def _hypothesis_picks(size: int, examples: int, seed: int) -> NDArray[np.int64]:
         database=None,
         deadline=None,
         phases=[hypothesis.Phase.generate],
-        suppress_health_check=list(hypothesis.HealthCheck),
+        suppress_health_check=[
+            hypothesis.HealthCheck.too_slow,
+            hypothesis.HealthCheck.nested_given,
+        ],
     )
     @hypothesis.given(strategies.tuples(*[strategies.integers(0, _CHOICES - 1)] * size))
     def collect(pick: tuple[int, ...]) -> None:

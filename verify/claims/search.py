@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ...model.seeds import stream
 from ...model.symbols import Floats
 from ..evidence import Counterexample, Evidence, Verdict
+from ..formulas import Values
 from ..montecarlo.cells import violation
 from .declaration import Trial
 from .ranges import Span, nearby_points, starting_points
@@ -19,13 +20,6 @@ Finding = Literal["fails", "holds", "unknown"]
 MAX_CONFIRMATIONS = 6
 VISIBLE = 0.01
 """Shrinking keeps at least this relative gap, or a tenth of the widest if that is less."""
-
-
-class Values(NamedTuple):
-    left: Any
-    right: Any
-    error: Any
-    """A bound on what quadrature and rounding add to left - right."""
 
 
 @dataclass(frozen=True)

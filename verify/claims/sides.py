@@ -13,20 +13,17 @@ from ... import theory
 from ...model import InputError, Model
 from ...model.expressions import ARITHMETIC, Call, Node
 from ...model.symbols import Floats
-from ..formulas import NUMPY, fold, leaves_of, sides_of
+from ..formulas import QUADRATURE, UNDERFLOW, Values, bounded, fold, leaves_of, sides_of
 from ..montecarlo.cells import violation
-from .search import Finding, Point, Sides, Values
+from .search import Finding, Point, Sides
 from .time_limit import within
 
-QUADRATURE = 1e-9
-"""The relative error allowed to each quantity in floating point."""
 DIGITS, TRUSTED = 30, 1e-22
 """Quantities are confirmed to so many digits, and trusted to this relative error."""
 TYPED = 1e-14
 """A gap that a change this small in an input would close is taken for rounding by the author."""
 _ARITHMETIC_DIGITS, _LOST = 300, 1e-200
 _SECONDS = 60
-_EPSILON, _UNDERFLOW = 1e-14, 1e-300
 
 
 def language_sides(model: Model, statement: Call) -> Sides:
@@ -35,40 +32,22 @@ def language_sides(model: Model, statement: Call) -> Sides:
 
 
 def _evaluate(model: Model, statement: Call, points: Mapping[str, Floats]) -> Values:
-    def leaf(node: Node) -> tuple[Any, Any]:
-        if isinstance(node, Fraction):
-            return np.float64(node), 0.0 if Fraction(float(node)) == node else _EPSILON * abs(node)
-        value = theory.evaluate(model, node, **points)
-        error = QUADRATURE if isinstance(node, Call) else _EPSILON
-        return value, error * abs(value) + _UNDERFLOW * isinstance(node, Call)
-
-    leaves = {node: leaf(node) for node in leaves_of(statement)}
-    left, right = (fold(side, leaves.__getitem__, _propagate) for side in sides_of(statement))
-    values = Values(left[0], right[0], left[1] + right[1])
-    tiny = reduce(
-        or_, (abs(x[0]) < 1e-280 for n, x in leaves.items() if isinstance(n, Call)), False
-    )
+    leaves = {
+        node: np.float64(node)
+        if isinstance(node, Fraction)
+        else theory.evaluate(model, node, **points)
+        for node in leaves_of(statement)
+    }
+    values = bounded(statement, leaves)
+    tiny = reduce(or_, (abs(x) < 1e-280 for n, x in leaves.items() if isinstance(n, Call)), False)
     vague = values.error > 1e-6 * (abs(values.left) + abs(values.right))
     lost = ~np.isfinite(values.left + values.right + values.error) | (tiny & vague)
     if not lost.any():
         return values
     # theory's numbers have a wider range, so a ratio survives where its terms overflow a float.
     left, right = (theory.evaluate(model, side, **points) for side in sides_of(statement))
-    wide = left, right, 10 * QUADRATURE * (abs(left) + abs(right)) + _UNDERFLOW
+    wide = left, right, 10 * QUADRATURE * (abs(left) + abs(right)) + UNDERFLOW
     return Values(*(np.where(lost, *pair) for pair in zip(wide, values, strict=True)))
-
-
-def _propagate(name: str, *operands: tuple[Any, Any]) -> tuple[Any, Any]:
-    """An operation's value, and how far the errors of its operands can move it."""
-    values = [value for value, _ in operands]
-    result = NUMPY[name](*values)
-    error = _EPSILON * abs(result) + _UNDERFLOW
-    for i, (value, slack) in enumerate(operands):
-        moved = [NUMPY[name](*values[:i], value + x, *values[i + 1 :]) for x in (slack, -slack)]
-        # Where one step leaves the domain the other stands; a whole exponent may leave it by both.
-        shift = np.fmax(*(abs(other - result) for other in moved))
-        error = error + np.where(np.isnan(shift) & np.isfinite(value), 0, shift)
-    return result, error
 
 
 def _confirm(model: Model, statement: Call, point: Point) -> tuple[Finding, float, float]:

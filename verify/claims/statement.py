@@ -115,7 +115,7 @@ class Statement:
         written = shorthand.parse(self.text)
         yield Display(text, wording.typeset(written))
         if definitions := [wording.typeset(item) for item in shorthand.definitions(written)]:
-            yield Display("where", sp.And(*definitions, evaluate=False))
+            yield Display("where", sp.And(*definitions))
 
     def _failed(
         self, case: _Case, outcome: Outcome, cases: Sequence[_Case], trial: Trial

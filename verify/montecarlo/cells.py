@@ -14,6 +14,8 @@ LOOKS = (1 / 32, 1 / 4, 1.0)
 """The shares of the largest sample at which the evidence is judged."""
 MIN_SUPPORT = 5000
 """With this many occurrences, skewness less than doubles a normal tail area at 6.5 errors."""
+MIN_RARE_SUPPORT = 300
+"""From here up to that, intervals are doubled in width, which more than covers the skewness."""
 ROUNDING = 1e-8
 
 
@@ -32,7 +34,7 @@ class Cells:
     degrees: float
     """Of freedom, in `error`."""
     bias: Floats | float = 0.0
-    """A bound on what grouping times can add to left - right."""
+    """A bound on what grouping times and rounding can add to left - right."""
 
     def relative(self, difference: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -62,8 +64,10 @@ class Judgement:
     @property
     def width(self) -> Floats:
         """Half of each interval; NaN for a cell too rare to have one."""
-        width = self.cells.relative(self.critical * self.cells.error + self.cells.bias) + ROUNDING
-        return np.where(self.cells.support >= MIN_SUPPORT, width, np.nan)
+        cells = self.cells
+        enough = [cells.support >= MIN_SUPPORT, cells.support >= MIN_RARE_SUPPORT]
+        sampling = np.select(enough, [1, 2], np.nan) * self.critical * cells.error
+        return cells.relative(sampling + cells.bias) + ROUNDING
 
     @property
     def excess(self) -> Floats:
@@ -87,7 +91,7 @@ class Judgement:
     def final(self) -> bool:
         """Whether no cell is open that the largest sample would be sure to settle."""
         cells = self.cells
-        eventual = cells.relative(self.critical * cells.error) * np.sqrt(self.share)
+        eventual = cells.relative(self.critical * cells.error * np.sqrt(self.share))
         reachable = (eventual < self.tolerance / 2) & (cells.support >= MIN_SUPPORT * self.share)
         waiting = reachable & self._informative & ~self.confirmed
         return bool(self.refuted.any() or (self.confirmed.any() and not waiting.any()))
@@ -100,7 +104,7 @@ class Judgement:
 
     def evidence(self, part: str, setting: str, seed: int) -> Evidence:
         """The statistic is the largest violation, in standard errors."""
-        cells, verdict, usable = self.cells, self.verdict, np.isfinite(self.width)
+        cells, verdict, settled = self.cells, self.verdict, self.refuted | self.confirmed
         with np.errstate(all="ignore"):
             scores = self.excess / self.width * self.critical
         worst = int(np.argmax(np.where(np.isnan(scores), -np.inf, scores)))
@@ -113,7 +117,7 @@ class Judgement:
         elif verdict == Verdict.HOLDS:
             within = "" if self.relation in ("<", ">") else f" within {self.tolerance:.0%}"
             summary = (
-                f"Holds{within} in {self.confirmed.sum()} of {len(usable)} cells, "
+                f"Holds{within} in {self.confirmed.sum()} of {len(settled)} cells, "
                 f"on {cells.size:,} simulated subjects ({setting})."
             )
         else:
@@ -121,7 +125,7 @@ class Judgement:
         rows = [
             {"cell": cells.labels[i], "left": float(cells.left[i]), "right": float(cells.right[i])}
             | {"gap": float(self.gap[i]), "half_width": float(self.width[i])}
-            for i in np.flatnonzero(self.refuted | self.confirmed)
+            for i in np.flatnonzero(settled).tolist()
         ]
         details = {
             "setting": setting,
@@ -131,7 +135,7 @@ class Judgement:
             "false_alarm": self.false_alarm,
             "threshold": self.critical,
             "cells": rows,
-            "untested": [cells.labels[i] for i in np.flatnonzero(~self.refuted & ~self.confirmed)],
+            "untested": [cells.labels[i] for i in np.flatnonzero(~settled).tolist()],
         }
         statistic = float(scores[worst]) if np.isfinite(scores[worst]) else 0.0
         return Evidence("monte-carlo", verdict, part, summary, statistic, details=details)

@@ -19,7 +19,7 @@ from ...model import InputError, Model
 from ...model.expressions import Call, Node
 from ...model.symbols import Floats
 from ...theory.laws import law_of
-from ..formulas import arithmetic, leaves_of, sides_of, walk
+from ..formulas import arithmetic, bounded, leaves_of, sides_of, walk
 from .cells import Cells
 from .estimates import ESTIMATORS, OVER_LIFETIMES, OVER_WINDOWS, STEPS, Estimate, Reading
 from .paths import FOREVER, Paths, Simulator, simulate
@@ -63,6 +63,7 @@ class Grid:
     sides: Floats
     coarse_gap: Floats
     """left - right from windows twice as wide, whose bias is four times as large."""
+    rounding: Floats
     weight: Floats
     support: Mapping[Call, Floats]
     subjects: int
@@ -149,10 +150,12 @@ class Comparison:
             usable &= coarse[leaf].support - own >= MIN_NEIGHBOURS
         sides, (wide,) = self._sides(fine), self._sides(coarse)
         usable &= np.isfinite(sides).all(axis=(0, 1)) & np.isfinite(wide).all(axis=0)
+        whole = {leaf: estimate.value[0] for leaf, estimate in fine.items()}
         weight = 1 / sum(1 / estimate.weight for estimate in fine.values())
         return Grid(
             np.where(usable, sides, 0),
             np.where(usable, wide[0] - wide[1], 0),
+            bounded(self.statement, self._known | whole).error + np.zeros(usable.shape),
             np.where(usable, weight, 0),
             {leaf: np.where(usable, estimate.support, 0) for leaf, estimate in fine.items()},
             int(sums.subjects[0]),
@@ -200,6 +203,7 @@ class Comparison:
         gaps = sides[:, 0] - sides[:, 1]
         (left, right), _ = jackknife(sides)
         bias = abs(self.average(grid.coarse_gap, look, cells) - gaps[0])
+        bias += self.average(grid.rounding, look, cells)
         masks = np.array(list(cells.values()))
         support = np.min([self._support(x, grid, masks) for x in self.arguments], axis=0)
         error = jackknife(gaps)[1]

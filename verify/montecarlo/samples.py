@@ -26,7 +26,7 @@ class Means:
         self.sampler, self.labels, self.subjects, self.seed = sampler, labels, subjects, seed
         self.claimed = np.broadcast_to(np.asarray(claimed, dtype=float), len(labels))
         self.drawn = 0
-        self.centre: np.ndarray | None = None
+        self.centre = np.zeros(len(labels))
         self.sums = np.zeros((4, len(labels)))
 
     def cells(self, look: int) -> Cells:
@@ -45,9 +45,9 @@ class Means:
     def _add(self, values: np.ndarray) -> None:
         seen = ~np.isnan(values)
         count = seen.sum(axis=1)
-        if self.centre is None:
+        if not self.drawn:
             self.centre = np.nansum(values, axis=1) / np.maximum(count, 1)
-        deviation = np.where(seen, values - self.centre[:, None], 0)  # pyright: ignore[reportOptionalSubscript]
+        deviation = np.where(seen, values - self.centre[:, None], 0)
         square = deviation * deviation
         powers = (deviation, square, square * abs(deviation))
         self.sums += [count, *(power.sum(axis=1) for power in powers)]

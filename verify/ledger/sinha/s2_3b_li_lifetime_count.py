@@ -30,7 +30,7 @@ _PHI = 1 / (1 + MARKS["ratio"])
 phi, w, y, M_C = sp.symbols("phi w y M_C", positive=True)
 
 
-def _counts(of: Model, n: int, seed: int) -> tuple[Floats, Floats]:
+def _counts(of: Model, n: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Of those alive at the censoring time: the count then, and at death."""
     table = simulate(observed_until(of, None, {}), n, seed)
     early = (table.status == EVENT) & (table.stop <= _CENSORED_AT)
@@ -38,7 +38,7 @@ def _counts(of: Model, n: int, seed: int) -> tuple[Floats, Floats]:
     return np.add.reduceat(early, table.offsets[:-1], dtype=float)[alive], table.counts[alive]
 
 
-def _second_event(n: int, seed: int) -> Floats:
+def _second_event(n: int, seed: int) -> np.ndarray:
     seen, final = _counts(LIS[0], n, seed)
     return final[seen > 0] > 1
 
