@@ -134,8 +134,9 @@ CLAIMS = [
             says(
                 "lifetime_pmf(m + 1) / lifetime_tail(m) > lifetime_pmf(0)",
                 _VARYING,
-                _LIFETIMES | {"m": (0, 3)},
-                note="The odds of death rise with time. A geometric law would make these equal.",
+                {"m": (0, 3), "frailty.variance": (0.1, 0.5)},
+                note="A geometric law would make these equal. Here the odds of death rise with "
+                "time, and the frailty is too mild to offset that.",
             ),
         ],
         finding="The rates are those of the GMPP at alpha = 1, and the chance that the next point "

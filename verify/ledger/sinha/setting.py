@@ -6,7 +6,6 @@ Claims that use one model with one range of times share its simulation, so reuse
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from .... import theory
 from ....model import Model, load
 from ...claims import Statement
 from ...evidence import Display
