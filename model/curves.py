@@ -1,16 +1,21 @@
 """A rate over time with its integral and the inverse of that, as formulas and as numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
+from sympy.codegen.cfunctions import expm1, log1p
 
 from .errors import InputError
 from .symbols import LEVEL, TIME, Floats, Formula, compute
+from .tabulation import Steps, Table, bisect
+
+_FEW = 200
+"""Up to this many integrals are quicker one by one than through a table."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Curve:
 
     def plus(self, other: "Curve") -> Self:
         """The sum of two curves of one model."""
-        parts = (self.cumulative_formula, other.cumulative_formula)
+        parts: tuple[Formula, ...] = (self.cumulative_formula, other.cumulative_formula)
         return replace(
             self,
             rate_formula=self.rate_formula + other.rate_formula,
@@ -58,19 +63,44 @@ class Curve:
         s = sp.Symbol("s", positive=True)
         return sp.Integral(self.rate_formula.subs(TIME, s), (s, 0, TIME))
 
+    @property
+    def inverts_directly(self) -> bool:
+        """Whether `inverse` needs no search."""
+        return _inverse(self.cumulative_formula) is not None or self._is_stepped
+
+    @property
+    def key(self) -> Hashable:
+        """What a cache of numbers needs beside the curve, which compares by its formulas alone."""
+        names = sorted(symbol.name for symbol in _parameters(self.rate_formula))
+        return tuple(np.asarray(self.values[name], dtype=float).item() for name in names)
+
     def rate(self, t: ArrayLike) -> Floats:
         return self._compute(self.rate_formula, TIME, t)
 
     def cumulative(self, t: ArrayLike) -> Floats:
+        t = np.asarray(t, dtype=float)
+        if self._is_stepped:
+            return self._steps.cumulative(t)
         if self.cumulative_formula is not None:
             return self._compute(self.cumulative_formula, TIME, t)
-        return self._quadrature(np.asarray(t, dtype=float))
+        if t.size > _FEW and self._is_one_curve:
+            return _table(self, self.key).cumulative(t)
+        return self._quadrature(t)
+
+    def total(self) -> float:
+        """The limit of the cumulative as time goes on."""
+        limit = np.nan if self.cumulative_formula is None else float(self.cumulative(np.inf))
+        return _table(self, self.key).total if np.isnan(limit) else limit
 
     def inverse(self, level: ArrayLike) -> Floats:
         """The first time at which the cumulative reaches `level`; infinite if it never does."""
-        formula = _inverse(self.cumulative_formula)
+        formula, level = _inverse(self.cumulative_formula), np.asarray(level, dtype=float)
+        if self._is_stepped:
+            return self._steps.inverse(level)
+        if formula is None and self._is_one_curve:
+            return _table(self, self.key).inverse(level)
         if formula is None:
-            return self._bisect(np.asarray(level, dtype=float))
+            return bisect(self.cumulative, level, 0.0, np.inf)
         time = self._compute(formula, LEVEL, level)
         # Past a bounded curve's limit the formula leaves the positive reals.
         return time if time.size == 0 or time.min() >= 0 else np.where(time >= 0, time, np.inf)
@@ -83,14 +113,28 @@ class Curve:
             if not abs(start) <= 1e-12:
                 raise InputError(f"the cumulative rate must be 0 at t = 0, not {start:g}")
 
+    @property
+    def _is_one_curve(self) -> bool:
+        return all(np.ndim(self.values[s.name]) == 0 for s in _parameters(self.rate_formula))
+
+    @cached_property
+    def _is_stepped(self) -> bool:
+        return bool(self.breaks) and _is_flat(self.rate_formula) and self._is_one_curve
+
+    @cached_property
+    def _steps(self) -> Steps:
+        edges = np.array([0, *self.breaks])
+        return Steps.of(edges, self.rate(edges + np.diff(edges, append=2 * edges[-1]) / 2))
+
     def _compute(self, formula: Formula, variable: Formula, at: ArrayLike) -> Floats:
+        formula, varies = _prepared(formula, variable)
         result = compute(formula, {**self.values, variable.name: at})
-        return result if formula.has(variable) else result + np.zeros(np.shape(at))
+        return result if varies else result + np.zeros(np.shape(at))
 
     def _quadrature(self, t: Floats) -> Floats:
         from scipy.integrate import tanhsinh
 
-        names = sorted(symbol.name for symbol in self.rate_formula.free_symbols - {TIME})
+        names = sorted(symbol.name for symbol in _parameters(self.rate_formula))
 
         def rate(s: Floats, *values: Floats) -> Floats:
             return self.at(dict(zip(names, values, strict=True))).rate(s)
@@ -109,15 +153,42 @@ class Curve:
             total = total + piece.integral
         return total
 
-    def _bisect(self, level: Floats) -> Floats:
-        # Positive doubles are ordered like their bit patterns, so 63 halvings find the exact one.
-        low = np.zeros(level.shape, dtype=np.int64)
-        high = np.full(level.shape, np.inf).view(np.int64)
-        for _ in range(63):
-            middle = low + (high - low) // 2
-            short = self.cumulative(np.asarray(middle).view(float)) < level
-            low, high = np.where(short, middle, low), np.where(short, high, middle)
-        return high.view(float)
+
+@lru_cache(maxsize=32)
+def _table(curve: Curve, key: Hashable) -> Table:
+    if curve.cumulative_formula is None:
+        return Table.by_quadrature(curve.rate, curve._quadrature, curve.breaks)
+    return Table.of_closed_form(curve.rate, curve.cumulative, curve.breaks)
+
+
+@lru_cache(maxsize=256)
+def _parameters(formula: Formula) -> frozenset[Formula]:
+    return frozenset(formula.free_symbols - {TIME})
+
+
+@lru_cache(maxsize=256)
+def _is_flat(rate: Formula) -> bool:
+    """Whether t appears only in the conditions that choose a piece."""
+    pieces = rate.atoms(sp.Piecewise)
+    rest = rate.xreplace({piece: sp.Dummy() for piece in pieces})
+    return not rest.has(TIME) and not any(case[0].has(TIME) for p in pieces for case in p.args)
+
+
+@lru_cache(maxsize=1024)
+def _prepared(formula: Formula, variable: Formula) -> tuple[Formula, bool]:
+    """The formula in a form that keeps its digits near 0, and whether it uses the variable."""
+
+    def accurate(node: Formula) -> Formula:
+        if node.func == sp.log and node.args[0].is_Add and node.args[0].as_coeff_Add()[0] == 1:
+            return log1p(node.args[0] - 1)
+        if node.is_Add:
+            constant, rest = node.as_coeff_Add()
+            factor, power = rest.as_coeff_Mul()
+            if power.func == sp.exp and factor == -constant:
+                return factor * expm1(power.args[0])
+        return node
+
+    return sp.bottom_up(formula, accurate), formula.has(variable)
 
 
 @lru_cache(maxsize=256)

@@ -1,5 +1,6 @@
 """A proven upper bound on a rate, whose points are thinned to give those of the rate."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar
@@ -35,6 +36,7 @@ class Envelope:
     reach: float
     """The time from which no bound is known; infinite if only the range of doubles ends it."""
 
+    inverts_directly: ClassVar[bool] = True
     patience: ClassVar[int] = 20_000
     """How many candidates in a row may be rejected."""
 
@@ -44,6 +46,9 @@ class Envelope:
         early = np.flatnonzero((t < self.edges[1]) & (t > 0))
         level[early] = self.levels[1] * (t[early] / self.edges[1]) ** self.power
         return level
+
+    def total(self) -> float:
+        return float(self.levels[-1])
 
     def inverse(self, level: Floats) -> Floats:
         piece = np.maximum(np.searchsorted(self.levels, level) - 1, 0)
@@ -76,12 +81,11 @@ class Envelope:
 
 
 def envelope(curve: Curve) -> Envelope:
-    return _envelope(curve, tuple(curve.values.items()))
+    return _envelope(curve, curve.key)
 
 
 @lru_cache(maxsize=64)
-def _envelope(curve: Curve, values: object) -> Envelope:
-    """`values` is part of the key because curves compare by their formulas alone."""
+def _envelope(curve: Curve, key: Hashable) -> Envelope:
     edges = np.union1d(_OCTAVES, curve.breaks)
     power, height = power_bound(curve.rate_formula, curve.values, edges[0])
     if not (power > -1 and 0 <= height < np.inf):

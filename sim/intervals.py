@@ -31,8 +31,9 @@ def bounds(formula: Formula, values: Mapping[str, Any], low: Any, high: Any) -> 
         if isinstance(node, sp.Piecewise):
             # Callers put the breaks at the ends of intervals, so one branch holds throughout.
             middle = {**values, TIME.name: (low + high) / 2}
-            holds = [compute(case, middle) + np.zeros(np.shape(low)) > 0 for _, case in node.args]
-            lows, highs = zip(*(enclose(branch) for branch, _ in node.args), strict=True)  # pyright: ignore[reportGeneralTypeIssues]
+            pieces: Any = node.args
+            holds = [compute(case, middle) + np.zeros(np.shape(low)) > 0 for _, case in pieces]
+            lows, highs = zip(*(enclose(branch) for branch, _ in pieces), strict=True)
             return np.select(holds, lows, np.nan), np.select(holds, highs, np.nan)
         return _apply(node, [enclose(argument) for argument in node.args])
 

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 from ..model.errors import InputError
 
-MAX_ROWS = 200_000_000
+MAX_ROWS = 100_000_000
 BLOCK = 16_384
 """Subjects who share a random stream. Their arrays fit in the processor's cache."""
 MAX_STEPPED = 20_000_000
 """Points drawn for one block where their number cannot be foreseen."""
+MAX_SITES = 1e15
+"""Up to here a double counts sites exactly."""
 
 _ADVICE = "Lower n, the rates or their effects, or set a shorter design.horizon"
 

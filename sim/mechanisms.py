@@ -1,6 +1,7 @@
 """How each kind of model makes its points: the rates of a block of subjects, spell by spell."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -10,17 +11,15 @@ import sympy as sp
 
 from ..model import Baseline, Cost, GammaFrailty, HSMSite, LIMSite, Model, MSite
 from ..model.curves import Curve
+from ..model.errors import InputError
 from ..model.kinds.li import MarkedModel
 from ..model.process import Process
 from ..model.symbols import COUNT, LEVEL, TIME, Floats, Formula, compute
 from .envelope import envelope
 from .kernels import Flags, Ints
-from .limits import MAX_ROWS, too_many_rows
-from .rates import Method, Rate
+from .limits import MAX_SITES
+from .rates import HEAVIEST, Link, Method, Rate, cumulative
 from .subjects import Subjects
-
-_LARGEST = 1e300
-"""A larger weight would leave no trace of an exponential draw that is divided by it."""
 
 Marks = Callable[[np.random.Generator, Ints, Floats], tuple[Flags, Flags]]
 """Given points' subjects and times, says which points are events and which are fatal."""
@@ -58,7 +57,7 @@ class Mechanism:
             self.event_rate(start), self._death_rate(start), self._death_factor(), None, gap_clock
         )
 
-    def event_rate(self, start: Floats) -> Rate | None:
+    def event_rate(self, start: Floats) -> Rate:
         rate = self._rate(self.events, self.model.recurrent.effects, start)
         if self.events.count_factor == 1:
             return rate
@@ -91,14 +90,15 @@ class Mechanism:
         if process.link == LEVEL:
             return self._on(process.baseline, weight * score, speed=speed)
         return self._on(
-            process.baseline, weight, speed=speed, link=_link(process.link), score=score
+            process.baseline, weight, speed=speed, link=Link(_link(process.link), score)
         )
 
     def _on(self, curve: Curve, weight: Floats, **parts: Any) -> Rate:
-        has_integral = curve.cumulative_formula is not None
-        thinned = self.method == "thinning" or (self.method == "auto" and not has_integral)
-        bound = envelope(curve) if thinned else None
-        return Rate(curve, np.minimum(weight, _LARGEST), envelope=bound, **parts)
+        bound = envelope(curve) if self.method == "thinning" else None
+        if self.method == "auto" and curve.cumulative_formula is None:
+            with suppress(InputError):  # with no valid bound, quadrature and inversion are left
+                bound = envelope(curve)
+        return Rate(curve, np.minimum(weight, HEAVIEST), envelope=bound, **parts)
 
 
 class Spending(Mechanism):
@@ -111,7 +111,7 @@ class Spending(Mechanism):
         """The gamma process's increments over rows."""
         rows = self.subjects.take(owner)
         curve, table = self.events.baseline, self.model.recurrent
-        accrued = np.maximum(curve.cumulative(stop) - curve.cumulative(start), 0)
+        accrued = np.maximum(cumulative(curve, stop) - cumulative(curve, start), 0)
         mean = rows.frailty * rows.score(table.effects, start) * accrued
         return rng.gamma(table.precision * mean, 1 / table.precision)
 
@@ -137,8 +137,8 @@ class Promotion(Mechanism):
     def _draw_sites(self, rng: np.random.Generator, multiplier: Floats) -> None:
         self.promotion = self.model.recurrent.promotion.curve()
         mean = self.model.recurrent.sites * multiplier
-        if not mean.max() < MAX_ROWS * 1e6:
-            raise too_many_rows()
+        if not mean.max() < MAX_SITES:
+            raise InputError(f"a subject's mean number of sites passes the limit of {MAX_SITES:g}")
         self.latent["sites"] = rng.poisson(mean)
 
 
@@ -185,7 +185,8 @@ class Marking(Mechanism):
     def spell(self, start: Floats) -> Spell:
         harmless, fatal = self._scores(start)
         frailty, death = self.subjects.frailty, self._death_rate(start)
-        if self.death is None or not isinstance(self.model.terminal.ratio, Baseline):
+        assert self.death
+        if not isinstance(self.model.terminal.ratio, Baseline):
             fatal *= self.model.terminal.ratio
             points = self._on(self.events.baseline, frailty * (harmless + fatal))
             return Spell(points, death, marks=_constant_marks(harmless, fatal))

@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass, field, replace
 from itertools import count, pairwise
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from ..model.symbols import Floats
 from .kernels import EARLIEST, Ints, earliest
-from .limits import Allowance, endless
+from .limits import MAX_ROWS, Allowance, endless
 from .mechanisms import Mechanism, Spell
-from .rates import Points, Rate, Who, owners
+from .rates import HEAVIEST, Points, Rate, Who, owners
 
-PATIENCE = 1024
-"""The largest batch with which a death that depends on the count is sought after censoring."""
+PATIENCE = 1000
+"""Over how many events after censoring a death that depends on the count is sought."""
+_BATCH = 1 << 18
+
+Goal: TypeAlias = Literal["observe", "events", "death"]
+"""Both processes; the events alone, as if nobody died; or the time of death alone."""
 
 
 class Batch(NamedTuple):
@@ -59,7 +63,7 @@ class Paths:
     def lifetimes(self, rng: np.random.Generator) -> Floats:
         """Death times, with the censored followed on. NaN for one who outlasts our `PATIENCE`."""
         paths = self._copy([])
-        paths.allowance = Allowance(np.inf, np.inf)
+        paths.allowance = Allowance(MAX_ROWS, MAX_ROWS)
         paths._follow(rng, np.full(len(self.now), np.inf), "death")
         return paths.death
 
@@ -67,7 +71,7 @@ class Paths:
         arrays = {name: getattr(self, name).copy() for name in ("now", "death", "count", "last")}
         return replace(self, batches=list(batches), allowance=replace(self.allowance), **arrays)
 
-    def _follow(self, rng: np.random.Generator, until: Floats, goal: str) -> None:
+    def _follow(self, rng: np.random.Generator, until: Floats, goal: Goal) -> None:
         changes, n = self.mechanism.changes, len(until)
         edges = [np.zeros(n), *(np.sort(changes, axis=0) if changes else ()), until]
         for start, end in pairwise(edges):
@@ -86,7 +90,7 @@ class Paths:
                 self.batches.append(Batch(rows, np.ones_like(rows), stop[rows], are_events=False))
 
     def _run(
-        self, rng: np.random.Generator, spell: Spell, who: Who, stop: Floats, goal: str
+        self, rng: np.random.Generator, spell: Spell, who: Who, stop: Floats, goal: Goal
     ) -> None:
         """Take some subjects through one spell."""
         if goal == "events":
@@ -106,29 +110,29 @@ class Paths:
         if spell.points is None:
             self.now[who] = stop
             return
-        for most in (4 << min(batch, 20) for batch in count()):
+        most = drawn = 0
+        for batch in count():
             rate, start = spell.points.take(who).after(self.count[who]), self.now[who]
+            most = max(4, min(2 * most, _BATCH // len(start)))
             if spell.gap_clock:
                 self.allowance.spend(most * len(start), foreseen=False)
                 points = rate.renewals(rng, self.last[who], start, stop, most)
             else:
-                points = rate.points(
-                    rng, start, stop, most * 1.0 if stepped else np.inf, self.allowance
-                )
+                limit = float(most) if stepped else np.inf
+                points = rate.points(rng, start, stop, limit, self.allowance)
             going = self._record(rng, spell, who, points, goal) < stop
             if stepped:
                 going &= self.death[who] == np.inf
             if not going.any():
                 return
-            who, stop = np.arange(len(self.now))[who][going], stop[going]
-            if goal == "death" and spell.death_factor and most >= PATIENCE:
+            who, stop, drawn = np.arange(len(self.now))[who][going], stop[going], drawn + most
+            if goal == "death" and spell.death_factor and drawn >= PATIENCE:
                 self.death[who] = np.nan
                 return
-            if most >= 1 << 16:
-                self.allowance.spend(1000, foreseen=False)  # so that a stalled loop ends too
+            self.allowance.spend(batch, foreseen=False)  # so that a loop that crawls ends too
 
     def _record(
-        self, rng: np.random.Generator, spell: Spell, who: Who, points: Points, goal: str
+        self, rng: np.random.Generator, spell: Spell, who: Who, points: Points, goal: Goal
     ) -> Floats:
         """Keep a batch up to any death that it brings about. Returns the times reached."""
         counts, times, reached = points
@@ -176,5 +180,5 @@ class Paths:
         start[firsts] = self.now[who]
         earlier = np.arange(len(owner)) + (self.count[who] - firsts)[owner]
         hazard: Rate = spell.death.take(who[owner])
-        weight = np.minimum(hazard.weight * spell.death_factor(earlier), 1e300)
+        weight = np.minimum(hazard.weight * spell.death_factor(earlier), HEAVIEST)
         earliest(replace(hazard, weight=weight).first(rng, start, stop), owner, death)

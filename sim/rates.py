@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from ..model.curves import Curve
+from ..model.errors import InputError
 from ..model.symbols import Floats
 from .envelope import Envelope
 from .kernels import EARLIEST, Flags, Ints, accept, arrivals
@@ -14,6 +15,9 @@ from .limits import Allowance
 Method: TypeAlias = Literal["auto", "inversion", "thinning"]
 Who: TypeAlias = Ints | Flags | slice
 """An index that picks some of the subjects."""
+
+HEAVIEST = 1e300
+"""A larger weight would leave no trace of an exponential draw that is divided by it."""
 
 
 class Points(NamedTuple):
@@ -25,6 +29,12 @@ class Points(NamedTuple):
     """The time up to which each subject's points are all here."""
 
 
+class Link(NamedTuple):
+    function: Curve
+    """Concave, with slope 1 at 0."""
+    score: Floats
+
+
 @dataclass(frozen=True)
 class Rate:
     """With m earlier points, `(weight + m * growth) * d/dt link(score * curve(speed * t))`."""
@@ -33,16 +43,15 @@ class Rate:
     weight: Floats
     growth: Floats | None = None
     speed: Floats | None = None
-    link: Curve | None = None
-    """Concave, with slope 1 at 0. Without a link the score is part of the weight."""
-    score: Floats | None = None
+    link: Link | None = None
+    """Without a link the score is part of the weight."""
     envelope: Envelope | None = None
     """If given, points come by thinning those of this bound on the curve."""
 
     def take(self, who: Who) -> "Rate":
-        arrays = (self.growth, self.speed, self.score)
-        growth, speed, score = (None if array is None else array[who] for array in arrays)
-        return Rate(self.curve, self.weight[who], growth, speed, self.link, score, self.envelope)
+        growth, speed = (None if part is None else part[who] for part in (self.growth, self.speed))
+        link = self.link and Link(self.link.function, self.link.score[who])
+        return Rate(self.curve, self.weight[who], growth, speed, link, self.envelope)
 
     def after(self, count: Ints) -> Self:
         """The rate of subjects who have had this many points."""
@@ -54,13 +63,20 @@ class Rate:
         """The cumulative at weight 1."""
         if not t.any():
             return np.zeros(len(t))
-        level = self.curve.cumulative(t if self.speed is None else self._hastened(t))
-        return level if self.link is None else self.link.cumulative(self.score * level)
+        t = self._hastened(t)
+        if t.max() < np.inf:
+            level = cumulative(self.curve, t)
+        else:
+            level = cumulative(self.curve, np.where(t < np.inf, t, 0))
+            level[t == np.inf] = self.curve.total()
+        return self.link.function.cumulative(self.link.score * level) if self.link else level
 
     def first(self, rng: np.random.Generator, start: Floats, stop: Floats) -> Floats:
         """Each subject's first point in (start, stop]; infinite if there is none."""
         if self.envelope is None:
             level = self.level(start) + rng.standard_exponential(len(start)) / self.weight
+            if not self.curve.inverts_directly:
+                level[~(level < self.level(stop))] = np.inf  # no search for what is not seen
             time = np.maximum(self._time(level), np.maximum(start, EARLIEST))
             return np.where(time <= stop, time, np.inf)
         found = np.full(len(start), np.inf)
@@ -151,12 +167,12 @@ class Rate:
 
     def _time(self, level: Floats) -> Floats:
         if self.link is not None:
-            level = self.link.inverse(level) / self.score
+            level = self.link.function.inverse(level) / self.link.score
         time = self.curve.inverse(level)
         return time if self.speed is None else time / self.speed
 
     def _bound(self, envelope: Envelope) -> "Rate":
-        weight = self.weight if self.score is None else self.weight * self.score
+        weight = self.weight * self.link.score if self.link else self.weight
         return Rate(envelope, weight, speed=self.speed)
 
     def _chance(self, envelope: Envelope, t: Floats) -> Floats:
@@ -164,12 +180,26 @@ class Rate:
         t = self._hastened(t)
         chance = envelope.chance(t)
         if self.link is not None:
-            chance *= self.link.rate(self.score * self.curve.cumulative(np.where(t < np.inf, t, 0)))
+            level = cumulative(self.curve, np.where(t < np.inf, t, 0))
+            chance *= self.link.function.rate(self.link.score * level)
         return chance
 
     def _check_reach(self, t: Floats) -> None:
         if isinstance(self.curve, Envelope):
             self.curve.check_reach(self._hastened(t)[self.weight > 0])
+
+
+def cumulative(curve: Curve | Envelope, t: Floats) -> Floats:
+    """The curve's cumulative at finite times, refused where a user's formula has no value."""
+    level = curve.cumulative(t)
+    if np.isnan(level.sum()):
+        level[t == 0] = 0
+        if len(undefined := t[np.isnan(level)]):
+            raise InputError(
+                f"a baseline's formula has no real value at t = {undefined.min():g}, which is "
+                "within follow-up"
+            )
+    return level
 
 
 def owners(counts: Ints) -> Ints:

@@ -1,8 +1,9 @@
 """`simulate`: fixed blocks of subjects, each with its own random stream, joined into one table."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, get_args
@@ -67,16 +68,17 @@ class Run:
 
     def blocks(self, latent: bool = False, unstopped: bool = False) -> list[Block]:
         blocks, rows = [], 0
-        for block in self._drawn(latent, unstopped):
-            blocks.append(block)
-            rows += len(block.rows.stop)
-            # After a hundredth of the limit, the size of the whole can be told from that of a part.
-            foreseen = rows * self.n / (len(blocks) * BLOCK)
-            if rows > MAX_ROWS or (rows > MAX_ROWS / 100 and foreseen > 2 * MAX_ROWS):
-                raise too_many_rows()
+        with closing(self._drawn(latent, unstopped)) as drawn:
+            for block in drawn:
+                blocks.append(block)
+                rows += len(block.rows.stop)
+                # From a fiftieth of the limit on, the size of the part tells that of the whole.
+                foreseen = rows * self.n / (len(blocks) * BLOCK)
+                if rows > MAX_ROWS or (rows > MAX_ROWS / 50 and foreseen > 1.5 * MAX_ROWS):
+                    raise too_many_rows()
         return blocks
 
-    def _drawn(self, latent: bool, unstopped: bool) -> Iterator[Block]:
+    def _drawn(self, latent: bool, unstopped: bool) -> Generator[Block]:
         def draw(number: int) -> Block:
             # Extreme frailties overflow and underflow, to limits that give the right paths.
             with np.errstate(all="ignore"):
@@ -146,7 +148,7 @@ class Simulation(EventTable):
         """The same subjects' exact event times, run on past death to the censoring time."""
         if isinstance(self.run.model, Cost):
             raise InputError("unstopped: a cost model has no events to run on past death")
-        if self.latent["censoring_time"].max() == np.inf:
+        if np.isinf(self.latent["censoring_time"].to_numpy()).any():
             raise InputError(
                 "unstopped: events past death need an end; set design.horizon or design.dropout"
             )

@@ -87,8 +87,8 @@ def _log_quantiles(law: Frailty) -> Any:
     try:
         sampler = NumericalInversePolynomial(
             SimpleNamespace(pdf=lambda at: float(density(at))),  # pyright: ignore[reportArgumentType]
-            center=u[heights.argmax()],
-            domain=(u[inside[0]], u[inside[-1]]),
+            center=float(u[heights.argmax()]),
+            domain=(float(u[inside[0]]), float(u[inside[-1]])),
             u_resolution=1e-11,
         )
         if np.abs(sampler.cdf(u[grid]) - cdf[grid]).max() < 1e-8:
