@@ -42,7 +42,7 @@ def test_claims_are_those_of_the_ledger(shared):
     assert {x: (c.expected, c.typographical) for x, c in CLAIMS.items()}.items() <= ledger.items()
     names = list(ledger)
     models = names[names.index("sinha/2.2") : names.index("sinha/thm-2.3-mean") + 1]
-    assert [name for name in CLAIMS if name in models] == [x for x in models if x in CLAIMS]
+    assert [name for name in CLAIMS if name in models] == models
 
 
 def test_result_depends_neither_on_other_claims_nor_on_workers():

@@ -3,10 +3,12 @@
 Claims that use one model with one range of times share its simulation, so reuse these.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from .... import theory
 from ....model import Model, load
+from ....model.symbols import Formula
 from ...claims import Statement
 from ...evidence import Display
 
@@ -71,6 +73,10 @@ def says(
     return Statement(text, models, RANGES | (where or {}), let=NOTATION | (let or {}), **options)
 
 
-def derived(model: Model, quantity: str, **fixed: float) -> Callable[[], Iterator[Display]]:
+def displayed(steps: Iterable[tuple[str, Formula]]) -> list[Display]:
+    return [Display(*step) for step in steps]
+
+
+def derived(model: Model, quantity: str, **fixed: Any) -> Callable[[], list[Display]]:
     """The steps from a model's definition to a quantity."""
-    return lambda: iter(())
+    return lambda: displayed(theory.derivation(model, quantity, **fixed))
