@@ -81,7 +81,8 @@ class Envelope:
 
 
 def envelope(curve: Curve) -> Envelope:
-    return _envelope(curve, curve.key)
+    with np.errstate(all="ignore"):
+        return _envelope(curve, curve.key)
 
 
 @lru_cache(maxsize=64)

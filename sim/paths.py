@@ -101,12 +101,9 @@ class Paths:
         if spell.death and not stepped:
             self.death[who] = death = spell.death.take(who).first(rng, self.now[who], stop)
             stop = np.minimum(stop, death)
-        if goal == "observe":
-            immortal = stop == np.inf
-            if stepped and spell.death:
-                immortal &= spell.death.weight[who] == 0
-            if immortal.any() and (spell.death or not stepped):
-                raise endless()
+        # Where death depends on the points, only a hazard of 0 rules it out beforehand.
+        if goal == "observe" and stop.max() == np.inf and (not stepped or _is_nil(spell.death)):
+            raise endless()
         if spell.points is None:
             self.now[who] = stop
             return
@@ -182,3 +179,7 @@ class Paths:
         hazard: Rate = spell.death.take(who[owner])
         weight = np.minimum(hazard.weight * spell.death_factor(earlier), HEAVIEST)
         earliest(replace(hazard, weight=weight).first(rng, start, stop), owner, death)
+
+
+def _is_nil(hazard: Rate | None) -> bool:
+    return hazard is not None and (hazard.curve.total() == 0 or not hazard.weight.any())
