@@ -1,6 +1,7 @@
 """The pages of one claim: statement, derivation, evidence and figures."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ..verify.evidence import ClaimResult, Display, Evidence, Route, Verdict
 from .document import Block, Column, Heading, Math, Note, Paragraph, Span, Table, Text
@@ -26,46 +27,42 @@ def claim_blocks(claim: ClaimResult, anchor: str) -> Iterator[Block]:
     yield Heading(
         claim.id if same else f"{claim.id}: {claim.title}", 2, anchor, badge(claim.verdict)
     )
-    yield from _displays(claim.statements)
     if claim.finding:
-        yield Note([Span("Finding. ", "strong"), claim.finding], TONES[claim.verdict])
-    if claim.typographical:
-        yield Paragraph(Span(_TYPOGRAPHICAL, "emphasis"))
+        doubt = [Span(f" {_TYPOGRAPHICAL}", "emphasis")] * claim.typographical
+        yield Note([claim.finding, *doubt], TONES[claim.verdict])
+    elif claim.typographical:
+        yield Note(Span(_TYPOGRAPHICAL, "emphasis"))
     for problem in claim.problems:
         yield Note([Span("This check is at fault. ", "strong"), problem], "bad")
-    if claim.derivation:
-        yield Heading("Derivation", 3)
-        yield from _displays(claim.derivation)
+    yield from _displays("Statement", claim.statements)
+    yield from _displays("Derivation", claim.derivation)
     if claim.evidence:
         yield Heading("Evidence", 3)
-        yield _evidence_table(claim.evidence)
+    for part in dict.fromkeys(item.part for item in claim.evidence):
+        title = part[:1].upper() + part[1:]
+        columns = [Column("Route", 1), Column("Outcome", 1.1), Column(title, 6.6)]
+        yield Table(columns, [_row(item) for item in claim.evidence if item.part == part])
     yield replay(claim.replay)
-    yield from claim.charts
+    # A figure may land on the next page, away from its claim.
+    yield from (replace(x, caption=f"({claim.id}) {x.caption}") for x in claim.charts)
 
 
-def _displays(displays: Sequence[Display]) -> Iterator[Block]:
+def _displays(title: str, displays: Sequence[Display]) -> Iterator[Block]:
+    if displays:
+        yield Heading(title, 3)
     for display in displays:
-        if display.text:
-            yield Paragraph(display.text, keep_with_next=display.formula is not None)
-        if display.formula is not None:
+        if display.formula is None:
+            yield Paragraph(display.text)
+        elif display.text in ("", "where", "and", "so"):
+            yield Math(display.formula, lead=display.text)
+        else:
+            yield Paragraph(display.text, keep_with_next=True)
             yield Math(display.formula)
 
 
-def _evidence_table(evidence: Sequence[Evidence]) -> Table:
-    rows: list[list[Text]] = []
-    for part in dict.fromkeys(item.part for item in evidence):
-        for index, item in enumerate(item for item in evidence if item.part == part):
-            found: list[Text] = [item.summary]
-            if item.counterexample:
-                found += [
-                    Span("\nCounterexample. ", "strong"),
-                    counterexample_text(item.counterexample),
-                ]
-            rows.append(["" if index else part, ROUTES[item.route], _outcome(item), found])
-    columns = [Column("Part", 1), Column("Route"), Column("Outcome"), Column("What was found", 4.6)]
-    return Table(columns, rows)
-
-
-def _outcome(item: Evidence) -> Span:
+def _row(item: Evidence) -> list[Text]:
+    found: list[Text] = [item.summary]
+    if item.counterexample:
+        found += [Span("\nCounterexample. ", "strong"), counterexample_text(item.counterexample)]
     proved = item.route == "symbolic" and item.verdict == Verdict.HOLDS
-    return Span("proved", "good") if proved else badge(item.verdict)
+    return [ROUTES[item.route], Span("proved", "good") if proved else badge(item.verdict), found]

@@ -24,6 +24,8 @@ class Math:
     """A formula: within a line as part of a text, and on a line of its own as a block."""
 
     formula: Formula
+    lead: str = ""
+    """A word, such as "where", that stands before a formula on its line."""
 
 
 @dataclass(frozen=True)

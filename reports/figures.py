@@ -6,21 +6,27 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import FixedFormatter, FixedLocator, LogLocator, MaxNLocator, NullLocator
 
 from ..verify.charts import Chart, ErrorMap, Panel, Series
 from .text import number, printable
 
 # Okabe and Ito's colours. Groups differ by marker too, so that they survive a grey print.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#666666")
+_GREY = -1
+_BAND = 0.2
 _MARKERS = "os^Dv<>P"
 _STYLE: dict[Any, Any] = {
     "font.size": 7,
@@ -34,7 +40,7 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "recurra",
 }
 # In inches. A figure is as wide as a report's text, so that its type is never scaled.
-_WIDTH, _LEFT, _RIGHT, _BELOW, _ABOVE, _TEXT_LINE = 6.6, 0.56, 0.1, 0.42, 0.1, 0.125
+_WIDTH, _LEFT, _RIGHT, _BELOW, _ABOVE, _TEXT_LINE = 6.6, 0.56, 0.1, 0.38, 0.1, 0.125
 _LETTERS_PER_INCH = 18
 _ERROR_EDGES = np.array([0.001, 0.02, 0.1, 0.25, 1])
 
@@ -70,64 +76,91 @@ def figure(chart: Chart) -> ChartFigure:
     count = len(chart.panels)
     columns = {0: 1, 1: 1, 2: 2, 4: 2}.get(count, 3)
     rows = math.ceil(count / columns)
-    cell = min(_WIDTH / columns, 4.4)
-    height = {1: 1.9, 2: 1.6, 3: 1.35 if rows < 3 else 0.95}[columns]
+    cell = min(_WIDTH / columns, 4.2)
+    width, height = cell - _LEFT - _RIGHT, 1.5 if columns < 3 else 1.3 if rows < 3 else 0.9
     titles = [_wrapped(panel.title, cell - 0.3) for panel in chart.panels]
     above = _ABOVE + _TEXT_LINE * max((len(title.splitlines()) for title in titles), default=0)
-    keys = _legend_keys(chart)
-    widest = max((len(label) for label, *_ in keys), default=0) / _LETTERS_PER_INCH + 0.45
-    across = max(1, min(len(keys), int(_WIDTH / widest)))
-    foot = 0.02 + 0.15 * math.ceil(len(keys) / across)
-    total = foot + rows * (_BELOW + height + above)
+    entries = _legend_entries(chart)
+    widths = [len(series.label) / _LETTERS_PER_INCH + 0.4 for series in entries]
+    across = max(1, len(entries) if sum(widths) < _WIDTH else int(_WIDTH / max(widths)))
+    total = 0.02 + 0.15 * math.ceil(len(entries) / across) + rows * (_BELOW + height + above)
+    one_quantity = len({panel.y_label for panel in chart.panels}) == 1
     with _styled():
         drawn = ChartFigure(figsize=(_WIDTH, total))
-        handles = {}
         for index, (panel, title) in enumerate(zip(chart.panels, titles, strict=True)):
             row, column = divmod(index, columns)
             left = (_WIDTH - columns * cell) / 2 + column * cell + _LEFT
             bottom = total - (row + 1) * (height + above) - row * _BELOW
-            width = cell - _LEFT - _RIGHT
             axes = drawn.add_axes((left / _WIDTH, bottom / total, width / _WIDTH, height / total))
             if isinstance(panel, ErrorMap):
                 _draw_map(axes, panel, width, height)
             else:
-                handles |= _draw_panel(axes, panel, width)
-            # Given positions spare matplotlib from measuring every tick label.
-            centre = 0.5 - 0.1 * (len(title) > width * _LETTERS_PER_INCH) / width
-            axes.set_title(title, x=centre, y=1, pad=4, fontsize=7)
-            axes.set_xlabel(_wrapped(panel.x_label, cell - 0.3, lines=1))
-            axes.set_ylabel(_wrapped(panel.y_label, height + 0.35), va="center", linespacing=1)
-            axes.xaxis.set_label_coords(0.5, -0.21 / height)
-            ticks = axes.yaxis.get_major_formatter().format_ticks(list(axes.get_yticks()))
-            indent = min(0.2 + 0.056 * max(map(len, ticks), default=0), _LEFT - 0.08)
-            axes.yaxis.set_label_coords(-indent / width, 0.5)
-        if keys:
-            labels = [_wrapped(label, _WIDTH - 0.5, lines=1) for label, *_ in keys]
+                _draw_panel(axes, panel, width)
+            y_label = "" if one_quantity and column else panel.y_label
+            _caption_axes(axes, title, panel.x_label, y_label, width, height)
+        if entries:
             drawn.legend(
-                [handles[key] for key in keys],
-                labels,
+                [_sample(series) for series in entries],  # pyright: ignore[reportArgumentType]
+                [_wrapped(series.label, _WIDTH - 0.5, lines=1) for series in entries],
                 loc="lower center",
                 ncols=across,
                 frameon=False,
                 borderaxespad=0,
                 borderpad=0.1,
                 columnspacing=1.2,
+                handletextpad=0.4,
             )
     return drawn
 
 
+def _caption_axes(axes: Axes, title: str, x: str, y: str, width: float, height: float) -> None:
+    """Given positions spare matplotlib from measuring every tick label."""
+    overhangs = max(map(len, title.split("\n"))) > width * _LETTERS_PER_INCH
+    axes.set_title(title, x=0.5 - 0.1 * overhangs / width, y=1, pad=5, fontsize=7)
+    axes.set_xlabel(_wrapped(x, width + 0.2, lines=1))
+    axes.xaxis.set_label_coords(0.5, -0.19 / height)
+    y = _wrapped(y, height + 0.4)
+    ticks = axes.yaxis.get_major_formatter().format_ticks(list(axes.get_yticks()))
+    half = 0.06 * len(y.splitlines())
+    indent = min(0.11 + 0.056 * max(map(len, ticks), default=0) + half, _LEFT - half)
+    axes.set_ylabel(y, va="center", linespacing=1)
+    axes.yaxis.set_label_coords(-indent / width, 0.5)
+
+
 def _wrapped(text: str, inches: float, lines: int = 2) -> str:
-    letters = int(inches * _LETTERS_PER_INCH)
-    return textwrap.fill(printable(text), letters, max_lines=lines, placeholder="…")
+    letters, joined = int(inches * _LETTERS_PER_INCH), printable(text).replace(" = ", "\0=\0")
+    return textwrap.fill(joined, letters, max_lines=lines, placeholder="…").replace("\0", " ")
 
 
-def _key(series: Series) -> tuple[str, str, int]:
-    return series.label, series.style, series.group
+def _legend_entries(chart: Chart) -> list[Series]:
+    """One series for each label. A label that several groups share is shown once, in grey."""
+    alike: dict[tuple[str, str], list[Series]] = {}
+    for panel in chart.panels:
+        for series in panel.series if isinstance(panel, Panel) else ():
+            alike.setdefault((series.label, series.style), []).append(series)
+    entries = [
+        replace(first, group=_GREY) if any(x.group != first.group for x in others) else first
+        for first, *others in alike.values()
+        if first.label
+    ]
+    return sorted(entries, key=lambda series: series.group == _GREY)
 
 
-def _legend_keys(chart: Chart) -> list[tuple[str, str, int]]:
-    panels = [panel for panel in chart.panels if isinstance(panel, Panel)]
-    return list(dict.fromkeys(_key(s) for panel in panels for s in panel.series if s.label))
+def _look(series: Series) -> dict[str, Any]:
+    styles: dict[str, dict[str, Any]] = {
+        "line": {},
+        "dashed": {"linestyle": (0, (4, 2))},
+        "step": {"drawstyle": "steps-post"},
+        "points": {"linestyle": "", "marker": _MARKERS[series.group % len(_MARKERS)]},
+    }
+    return {"color": COLOURS[series.group % len(COLOURS)], **styles[series.style]}
+
+
+def _sample(series: Series) -> tuple[Artist, ...]:
+    look = _look(series)
+    band = series.lower is not None and series.style != "points"
+    parts: list[Artist] = [Patch(color=look["color"], alpha=_BAND, lw=0)] if band else []
+    return (*parts, Line2D([], [], **look)) if series.y is not None or not band else (*parts,)
 
 
 def _finite(values: Any, log: bool) -> np.ndarray:
@@ -136,40 +169,28 @@ def _finite(values: Any, log: bool) -> np.ndarray:
     return np.where(np.isfinite(array) & ((array > 0) | (not log)), array, np.nan)
 
 
-def _draw_panel(axes: Axes, panel: Panel, width: float) -> dict[tuple[str, str, int], Any]:
-    handles = {_key(series): _draw_series(axes, series, panel) for series in panel.series}
+def _draw_panel(axes: Axes, panel: Panel, width: float) -> None:
+    for series in panel.series:
+        _draw_series(axes, series, panel)
     whole = all(float(x).is_integer() for series in panel.series for x in series.x)
-    _ticks(axes.xaxis, panel.log_x, 4 if width < 2 else 6, whole)
-    _ticks(axes.yaxis, panel.log_y, 4, whole=False)
-    return handles
+    _ticks(axes.xaxis, panel.log_x, 5 if width < 2 else 6, whole)
+    _ticks(axes.yaxis, panel.log_y, 5, whole=False)
 
 
-def _draw_series(axes: Axes, series: Series, panel: Panel) -> tuple[Any, ...]:
-    colour = COLOURS[series.group % len(COLOURS)]
-    x = _finite(series.x, panel.log_x)
-    artists: list[Any] = []
+def _draw_series(axes: Axes, series: Series, panel: Panel) -> None:
+    look, x = _look(series), _finite(series.x, panel.log_x)
     if series.lower is not None and series.upper is not None:
         lower, upper = _finite(series.lower, False), _finite(series.upper, panel.log_y)
         if panel.log_y:  # an interval that reaches zero runs off the foot of the axes
             lower = np.maximum(lower, 0)
         if series.style == "points":
-            gaps = np.full_like(x, np.nan)
-            bars = np.column_stack([lower, upper, gaps]).ravel()
-            axes.plot(np.repeat(x, 3), bars, color=colour, linewidth=0.7)
+            bars = np.column_stack([lower, upper, np.full_like(x, np.nan)]).ravel()
+            axes.plot(np.repeat(x, 3), bars, color=look["color"], linewidth=0.7)
         else:
             step = "post" if series.style == "step" else None
-            band = axes.fill_between(x, lower, upper, step=step, color=colour, alpha=0.2, lw=0)
-            artists.append(band)
-    if series.y is not None or not artists:
-        look: dict[str, Any] = {
-            "line": {},
-            "dashed": {"linestyle": (0, (4, 2))},
-            "step": {"drawstyle": "steps-post"},
-            "points": {"linestyle": "", "marker": _MARKERS[series.group % len(_MARKERS)]},
-        }[series.style]
-        y = x * np.nan if series.y is None else _finite(series.y, panel.log_y)
-        artists += axes.plot(x, y, color=colour, **look)
-    return tuple(artists)
+            axes.fill_between(x, lower, upper, step=step, color=look["color"], alpha=_BAND, lw=0)
+    if series.y is not None:
+        axes.plot(x, _finite(series.y, panel.log_y), **look)
 
 
 def _ticks(axis: Axis, log: bool, most: int, whole: bool) -> None:

@@ -1,7 +1,6 @@
 """How names are typeset: Greek letters, subscripts, and the symbols of a model's parameters."""
 
 import re
-from collections import Counter
 from typing import NamedTuple
 
 import sympy as sp
@@ -38,7 +37,8 @@ _FAMILIES = {
     "recurrent.promotion.rates": "lambda_G",
     "terminal.baseline.rates": "lambda_2",
 }
-_SUBSCRIPTED = re.compile(r"([A-Za-z]+?)(?:_?(\d+)|_([A-Za-z0-9]+))?(?:_?(prime)|('+))?")
+_DERIVATIVES = {"dmu": "mu'", "dpsi": "psi'", "d2psi": "psi''"}
+_SUBSCRIPTED = re.compile(r"([A-Za-z]+?)(?:_?(\d+)|_([A-Za-z0-9]{1,3}))?(?:_?(prime)|('+))?")
 
 
 class Letter(NamedTuple):
@@ -65,7 +65,7 @@ def as_letter(name: str) -> Letter | None:
             base, index = symbol.split("_")
             term = name.removeprefix(prefix)
             return Letter(base, "", (index, term if prefix.endswith(".") else term.strip("[].")))
-    if match := _SUBSCRIPTED.fullmatch(_PARAMETERS.get(name, name)):
+    if match := _SUBSCRIPTED.fullmatch((_PARAMETERS | _DERIVATIVES).get(name, name)):
         base, digits, word, prime, primes = match.groups("")
         if _is_letter(base):
             return Letter(base, "'" if prime else primes, tuple(filter(None, [digits, word])))
@@ -73,10 +73,14 @@ def as_letter(name: str) -> Letter | None:
 
 
 def letters(formula: Formula) -> dict[str, Letter | None]:
-    """Each symbol's letter, unless shared: a covariate theta must not pass for the variance."""
+    """Each symbol's letter. A parameter gives way: a covariate theta is not the variance."""
     found = {symbol.name: as_letter(symbol.name) for symbol in formula.atoms(sp.Symbol)}
-    uses = Counter(found.values())
-    return {name: letter if uses[letter] == 1 else None for name, letter in found.items()}
+    taken = set()
+    for name in sorted(found, key=lambda name: (is_parameter(name), name)):
+        if found[name] in taken:
+            found[name] = None
+        taken.add(found[name])
+    return found
 
 
 def _quoted(text: str) -> str:

@@ -14,7 +14,7 @@ from ..model.files import FilePath, replacing
 from ..verify.charts import Chart, ErrorMap
 from ..verify.runner import Progress, run_tasks, silent
 from .arithmetic import UnknownNodeError
-from .document import Document, Math
+from .document import Document, Math, Span
 from .figures import map_key, svg
 from .maths import to_typst
 from .text import printable
@@ -61,8 +61,8 @@ def _plain(item: Any, drawings: Iterator[str]) -> Any:
             return printable(item)
         case None | int() | float():
             return item
-        case Math(formula):
-            return _math(formula)
+        case Math(formula, lead):
+            return _math(formula, lead)
         case Chart(caption, panels):
             return {
                 "kind": "Chart",
@@ -76,9 +76,10 @@ def _plain(item: Any, drawings: Iterator[str]) -> Any:
     return [_plain(part, drawings) for part in item]
 
 
-def _math(formula: Any) -> dict[str, Any]:
+def _math(formula: Any, lead: str) -> Any:
     try:
-        return {"kind": "Math", "source": to_typst(formula), "breakable": to_typst(formula, True)}
+        sources = {"source": to_typst(formula), "breakable": to_typst(formula, breakable=True)}
     except UnknownNodeError:
         # sympy's own text is less handsome but as true, and a long run keeps its report.
-        return {"kind": "Span", "text": printable(str(formula)), "style": "code", "link": None}
+        return _plain([f"{lead} ", Span(str(formula), "code")], iter(()))
+    return {"kind": "Math", "lead": printable(lead), **sources}

@@ -9,10 +9,11 @@
   good: rgb("#DDF2EB"), bad: rgb("#FBE4D5"), caution: rgb("#FCF1CF"),
   info: rgb("#DEEDF7"), neutral: rgb("#EEEEEE"),
 )
+#let serif = ("Libertinus Serif", "DejaVu Sans")
 #let muted = luma(90)
 
 #set document(title: doc.title, date: none)
-#set text(font: ("Libertinus Serif", "DejaVu Sans"), size: 10pt, lang: "en", hyphenate: false)
+#set text(font: serif, size: 10pt, lang: "en", hyphenate: false)
 #set par(leading: 0.58em, spacing: 0.85em)
 #set page(
   paper: "a4",
@@ -63,7 +64,7 @@
 }
 
 #let inline(it) = {
-  if type(it) == str { plain(it) }
+  if type(it) == str { plain(it.replace(regex(" [=<>±] "), x => x.text.replace(" ", "\u{a0}"))) }
   else if type(it) == array { it.map(inline).join() }
   else if it.kind == "Math" { maths(it.breakable) }
   else if it.kind == "PageOf" {
@@ -75,14 +76,15 @@
 
 // A formula is shrunk a little to stay on one line, and past that is broken at its signs.
 #let formula(it) = block(above: 0.8em, below: 0.9em, width: 100%, layout(room => {
-  let whole = math.equation(block: true, maths(it.source).body)
+  let lead = if it.lead != "" { $#text(font: serif, it.lead) quad$.body }
+  let whole = math.equation(block: true, lead + maths(it.source).body)
   let size = measure(whole)
   let fit = calc.min(1, room.width / calc.max(size.width, 1pt))
   if fit > 0.8 and size.height < 500pt {
     align(center, scale(fit * 100%, reflow: true, box(width: size.width, whole)))
   } else {
     show math.equation: set text(9pt, top-edge: "bounds", bottom-edge: "bounds")
-    par(hanging-indent: 2em, leading: 0.7em, $display(#maths(it.breakable).body)$)
+    par(hanging-indent: 2em, leading: 0.7em, $#lead display(#maths(it.breakable).body)$)
   }
 }))
 
@@ -91,7 +93,7 @@
   let body = heading(level: it.level, outlined: it.level < 3, plain(it.text))
   block(
     sticky: true, width: 100%,
-    above: (1.7em, 2em, 1.2em).at(it.level - 1), below: 0.75em,
+    above: (1.7em, 2em, 1.2em).at(it.level - 1), below: (0.9em, 0.9em, 0.75em).at(it.level - 1),
     stroke: if it.level == 2 { (top: 0.5pt + luma(150)) },
     inset: if it.level == 2 { (top: 8pt) } else { 0pt },
     grid(
@@ -110,7 +112,7 @@
     columns: it.columns.map(column => if column.stretch > 0 { column.stretch * 1fr } else { auto }),
     align: it.columns.map(column => (left: left, center: center, right: right).at(column.align)),
     inset: (x, _) => (
-      y: 3.8pt, left: if x > 0 { 4pt } else { 0pt }, right: if x < last { 4pt } else { 0pt },
+      y: 3.6pt, left: if x > 0 { 4pt } else { 0pt }, right: if x < last { 4pt } else { 0pt },
     ),
     stroke: (_, y) => if ruled and y > 0 { (top: if y == 1 { 0.4pt } else { 0.3pt + luma(215) }) },
     ..if ruled { (table.header(..it.columns.map(column => strong(column.title))),) },
@@ -140,17 +142,17 @@
 #block(below: 1.2em, text(muted, plain(doc.subtitle)))
 
 #for it in doc.blocks {
-  if it.kind == "Heading" { title(it) }
+  if type(it) == array { block(inline(it)) }
+  else if it.kind == "Heading" { title(it) }
   else if it.kind == "Math" { formula(it) }
   else if it.kind == "Table" { tabular(it) }
   else if it.kind == "Chart" { chart(it) }
   else if it.kind == "Paragraph" { block(sticky: it.keep_with_next, inline(it.text)) }
   else if it.kind == "Note" {
     block(
-      width: 100%, inset: (x: 8pt, y: 6.5pt), breakable: repr(it.text).len() > 1500,
+      width: 100%, inset: (x: 8pt, y: 6.5pt), sticky: repr(it.text).len() < 1500, breakable: repr(it.text).len() > 1500,
       fill: washes.at(it.tone).lighten(40%), stroke: (left: 2pt + tones.at(it.tone)),
       inline(it.text),
     )
   }
-  else { block(inline(it)) }
 }

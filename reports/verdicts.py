@@ -37,16 +37,15 @@ def counterexample_text(example: Counterexample) -> str:
 
 
 def finding(claim: ClaimResult) -> str:
-    """A claim's result in plain words. A user's claim has none but its evidence."""
-    if claim.finding:
-        return claim.finding
-    deciding = [item for item in claim.evidence if item.verdict == claim.verdict]
-    examples = [counterexample_text(x.counterexample) for x in deciding if x.counterexample]
-    words = [*examples, *(item.summary for item in deciding)][:1]
-    return " ".join([claim.title.rstrip(".") + ".", *words])
+    """A claim's result in words that stand alone. A surprise needs its subject and its witness."""
+    if claim.verdict == claim.expected:
+        return claim.finding or claim.title
+    examples = [x.counterexample for x in claim.evidence if x.counterexample]
+    result = f"Counterexample: {counterexample_text(examples[0])}" if examples else claim.finding
+    return f"{claim.title}\n{result}"
 
 
-def tally(claims: Sequence[ClaimResult]) -> str:
+def _tally(claims: Sequence[ClaimResult]) -> str:
     counts = Counter(claim.verdict for claim in claims)
     parts = [f"{counts[verdict]} {verdict}" for verdict in TONES if counts[verdict]]
     if counts[Verdict.HOLDS] > 1:
@@ -56,7 +55,7 @@ def tally(claims: Sequence[ClaimResult]) -> str:
 
 def overview(run: Run) -> str:
     """What was checked and what came of it, in a sentence for each kind of check."""
-    sentences = [tally(run.claims)] if run.claims else []
+    sentences = [_tally(run.claims)] if run.claims else []
     if run.calibration:
         passed = sum(result.passed for result in run.calibration)
         sentences.append(f"{passed} of {counted(len(run.calibration), 'calibration')} passed.")

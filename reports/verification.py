@@ -21,15 +21,19 @@ from .document import (
     Text,
 )
 from .notation import is_parameter
-from .verdicts import TONES, badge, caught, failures, finding, overview, tally
+from .verdicts import TONES, badge, caught, failures, finding, overview
 from .versions import version, versions
 
+_SOURCES = {
+    "sinha/": "Claims of Sinha, Maiti, Ibrahim and Ouyang (JASA 2008)",
+    "review/": "Claims of the review of survival and frailty models",
+}
 _MEANINGS = {
-    Verdict.REFUTED: "False as stated.",
-    Verdict.CONDITIONAL: "True under a condition, and false without it.",
-    Verdict.APPROXIMATE: "Exact only in special cases.",
-    Verdict.INCONCLUSIVE: "The evidence does not decide.",
-    Verdict.HOLDS: "Confirmed, and no route refutes it.",
+    Verdict.REFUTED: "false as stated",
+    Verdict.CONDITIONAL: "true only under a condition",
+    Verdict.APPROXIMATE: "exact only in special cases",
+    Verdict.INCONCLUSIVE: "the evidence does not decide",
+    Verdict.HOLDS: "confirmed by the evidence",
 }
 _FINDINGS = {
     Verdict.REFUTED: "What is false as stated",
@@ -43,7 +47,7 @@ _STANDARD = (
     "the quadrature. The Monte Carlo route simulates the model, by code that is independent of "
     "the theory: it refutes when a simultaneous interval excludes the claim, confirms only when "
     "the interval lies within a stated tolerance, and is otherwise inconclusive. A refutation by "
-    "any route decides."
+    "any route decides. The table lists the routes that reached an outcome, as S, N and M."
 )
 _FAULTS = (
     "A check is worth only what it can catch. Each mistake below was made on purpose, and counts "
@@ -57,14 +61,15 @@ Chapter = list[tuple[str, ClaimResult]]
 
 def run_document(run: Run) -> Document:
     chapters: dict[str, Chapter] = {}
-    for index, claim in enumerate(run.claims):
-        chapters.setdefault(claim.chapter or "Claims", []).append((f"claim-{index}", claim))
-    blocks = [*_summary(run, chapters), *_findings(run, chapters)]
+    claims = [(f"claim-{index}", claim) for index, claim in enumerate(run.claims)]
+    for anchor, claim in claims:
+        chapters.setdefault(claim.chapter or "Claims", []).append((anchor, claim))
+    blocks = [*_summary(run, claims), *_findings(run, claims)]
     long = len(run.claims) > 5
     if long:
         blocks += _index(chapters)
-    for title, chapter in chapters.items():
-        blocks.append(Heading(title, new_page=long))
+    for position, (title, chapter) in enumerate(chapters.items()):
+        blocks.append(Heading(title, new_page=long and position == 0))
         blocks += [block for anchor, claim in chapter for block in claim_blocks(claim, anchor)]
     blocks += _appendices(run, new_page=long)
     blocks += provenance(run.command, run.seed)
@@ -84,41 +89,40 @@ def provenance(command: str, seed: int) -> list[Block]:
     return [Heading("Reproducing this report"), Table([Column(), Column(stretch=1)], rows)]
 
 
-def _summary(run: Run, chapters: dict[str, Chapter]) -> Iterator[Block]:
+def _summary(run: Run, claims: Chapter) -> Iterator[Block]:
     yield Paragraph(Span(overview(run), "strong"))
     if failed := failures(run):
         lines = [f"\n{name}: {why}" for name, why in failed[:_FAILURES_SHOWN]]
         more = f"\nand {len(failed) - len(lines)} more" * (len(failed) > len(lines))
         yield Note([Span("This run did not pass.", "strong"), *lines, more], "bad")
-    if chapters:
+    if claims:
         yield Heading("Verdicts")
-    for title, chapter in chapters.items():
-        if len(chapters) > 1:
-            yield Paragraph([Span(f"{title}. ", "strong"), tally([c for _, c in chapter])], True)
-        yield _verdict_table(chapter, title if len(chapters) == 1 else "Claims")
+    sources: dict[str, Chapter] = {}
+    for anchor, claim in claims:
+        prefix = next(filter(claim.id.startswith, _SOURCES), "")
+        sources.setdefault(prefix, []).append((anchor, claim))
+    for prefix, source in sources.items():
+        yield _verdict_table(source, prefix)
 
 
-def _verdict_table(chapter: Chapter, title: str) -> Table:
+def _verdict_table(claims: Chapter, prefix: str) -> Table:
     """A row for each verdict, so that a hundred claims still fit on the first page."""
-    sources = {claim.id.partition("/")[0] + "/" for _, claim in chapter}
-    prefix = sources.pop() if len(sources) == 1 and len(chapter) > 5 else ""
     rows = []
     for verdict in TONES:
         links = [
-            ["  ·  " * bool(index), Span(claim.id.removeprefix(prefix), link=anchor)]
-            for index, (anchor, claim) in enumerate(x for x in chapter if x[1].verdict == verdict)
+            [",\N{EN SPACE}" * bool(index), Span(claim.id.removeprefix(prefix), link=anchor)]
+            for index, (anchor, claim) in enumerate(x for x in claims if x[1].verdict == verdict)
         ]
         if links:
-            rows.append([badge(verdict), str(len(links)), Span(_MEANINGS[verdict], "muted"), links])
-    columns = [Column("Verdict"), Column("Count", align="right"), Column("Meaning", 1)]
-    return Table([*columns, Column(title, 2.6)], rows)
+            rows.append([badge(verdict), Span(_MEANINGS[verdict], "muted"), str(len(links)), links])
+    columns = [Column("Verdict", 1), Column("Meaning", 1.9), Column("Count", align="right")]
+    return Table([*columns, Column(_SOURCES.get(prefix, "Claims"), 4.6)], rows)
 
 
-def _findings(run: Run, chapters: dict[str, Chapter]) -> Iterator[Block]:
-    claims = [pair for chapter in chapters.values() for pair in chapter]
+def _findings(run: Run, claims: Chapter) -> Iterator[Block]:
     if any(claim.verdict in _FINDINGS for _, claim in claims) or (claims and run.calibration):
         yield Heading("Findings")
-    columns = [Column(stretch=1), Column(stretch=4.2)]
+    columns = [Column(stretch=1), Column(stretch=3.5)]
     if claims and run.calibration:
         yield Heading("Whether the sampler can be trusted", 3)
         rows = [
@@ -130,14 +134,14 @@ def _findings(run: Run, chapters: dict[str, Chapter]) -> Iterator[Block]:
         if chosen := [(anchor, claim) for anchor, claim in claims if claim.verdict == verdict]:
             marked = any(claim.typographical for _, claim in chosen)
             yield Heading(title, 3, aside=Span("† may be typographical" * marked, "muted"))
-            rows = [[Span(c.id, link=a), finding(c) + " †" * c.typographical] for a, c in chosen]
+            rows = [[Span(c.id, link=a), finding(c) + "\xa0†" * c.typographical] for a, c in chosen]
             yield Table(columns, rows)
 
 
 def _index(chapters: dict[str, Chapter]) -> Iterator[Block]:
     yield Heading("All claims")
     yield Paragraph(_STANDARD)
-    columns = [Column("Claim", 1), Column("Subject", 2.2), Column("Verdict"), Column("Routes")]
+    columns = [Column("Claim", 1), Column("Subject", 2.5), Column("Verdict", 0.6), Column("Routes")]
     for title, chapter in chapters.items():
         if len(chapters) > 1:
             yield Heading(title, 3)
@@ -146,9 +150,6 @@ def _index(chapters: dict[str, Chapter]) -> Iterator[Block]:
             for anchor, c in chapter
         ]
         yield Table([*columns, Column("Page", align="right")], rows)
-    yield Paragraph(
-        Span("Routes that reached an outcome: S symbolic, N numeric, M Monte Carlo.", "muted")
-    )
 
 
 def _routes(claim: ClaimResult) -> str:

@@ -42,7 +42,7 @@ EXPECTED = [
     (sp.Symbol("frailty.variance"), "θ"),
     (sp.Symbol("recurrent.effects.sex[T.Male]"), r'β_(1 \, "sex[T.Male]")'),
     (sp.Symbol("mu0"), "μ_(0)"),
-    (sp.Symbol("theta") + sp.Symbol("frailty.variance"), 'op("frailty.variance") + op("theta")'),
+    (sp.Symbol("theta") + sp.Symbol("frailty.variance"), 'op("frailty.variance") + θ'),
     (sp.Symbol('"#panic()$\\'), r'op("\"#panic()$\\")'),
     (sp.Function("exp")(t), 'op("exp") (t)'),
 ]

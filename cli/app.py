@@ -1,0 +1,54 @@
+"""The commands, and the exit status of each way in which one can end."""
+
+import io
+import sys
+
+from cyclopts import App, CycloptsError, Parameter
+
+from ..reports.versions import version
+from .derive import derive
+from .simulate import simulate
+from .terminal import complain, errors, output
+from .verify import verify
+
+COMMANDS = (verify, simulate, derive)
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+def run(arguments: list[str] | None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        return _app()(arguments, exit_on_error=False, print_error=False) or 0
+    except CycloptsError as error:
+        command = " ".join(["recurra", *(error.command_chain or ())])
+        complain(f"{error}\nSee '{command} --help'.")
+        return BAD_INPUT
+    except ValueError as error:
+        from ..model import InputError
+
+        if not isinstance(error, InputError):
+            raise
+        complain(str(error))
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        errors.print("Interrupted.")
+        return INTERRUPTED
+
+
+def _app() -> App:
+    app = App(
+        name="recurra",
+        help="A workbench for recurrent events that end in death.",
+        help_format="plaintext",
+        version=version,
+        console=output,
+        error_console=errors,
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    for position, command in enumerate(COMMANDS):
+        app.command(command, sort_key=position)
+    return app

@@ -1,0 +1,49 @@
+"""recurra verify"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from .options import SEED, AllJobs, Json, Level, Report, Seed, workers
+from .terminal import progress_display
+
+DEFAULT_REPORT = Path("recurra-report.pdf")
+
+
+def verify(
+    *claims: Annotated[str, Parameter(help="Claim files, or built-in ids such as 'sinha/2.1*'.")],
+    level: Level = "standard",
+    seed: Seed = SEED,
+    jobs: AllJobs = None,
+    report: Report = None,
+    json: Json = None,
+) -> int:
+    """Check claims by proof, numerical search and Monte Carlo.
+
+    With no claims named, run the built-in ones and the calibration, and write recurra-report.pdf.
+    """
+    from ..verify import run
+    from .outputs import check_outputs
+    from .results import finish
+
+    wanted = filter(None, [report, None if claims else DEFAULT_REPORT])
+    pdfs = list({path.absolute(): path for path in wanted}.values())
+    check_outputs([*pdfs, json], _inputs(claims))
+    with progress_display() as progress:
+        result = run(claims, level=level, seed=seed, jobs=workers(jobs), progress=progress)
+    return finish(result, pdfs, json, workers(jobs))
+
+
+def _inputs(claims: Sequence[str]) -> Iterator[Path]:
+    """Each claim file, and the model files that it names."""
+    from ..model.files import read_toml
+
+    for path in map(Path, claims):
+        yield path
+        # What is not a well-formed claim file is an id, or is refused with its reason by the run.
+        with suppress(ValueError, KeyError, TypeError):
+            models = [table["model"] for table in read_toml(path)["claim"]]
+            yield from [path.parent / model for model in models if isinstance(model, str)]

@@ -1,0 +1,52 @@
+"""What shows only in a process of its own: imports, pipes and encodings."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+HEAVY = {"numpy", "sympy", "matplotlib", "pydantic", "numba"}
+MAIN = "import sys; from recurra.cli import main; sys.exit(main())"
+
+
+def python(*arguments, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+    return subprocess.run([sys.executable, *arguments], check=False, **options)
+
+
+def imported(result):
+    return set(re.findall(r"\| +(\w+)", result.stderr))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [(["--help"], "derive"), (["verify", "--help"], "--level"), (["--version"], r"\d+\.\d+")],
+)
+def test_help_loads_no_numerical_library(arguments, shown):
+    result = python("-X", "importtime", "-c", MAIN, *arguments)
+    assert re.search(shown, result.stdout)
+    assert imported(result) & {*HEAVY, "cyclopts"} == {"cyclopts"}
+
+
+def test_the_plugin_loads_nothing_but_pytest():
+    result = python("-X", "importtime", "-c", "import recurra.cli.pytest_plugin")
+    assert imported(result) & {*HEAVY, "cyclopts", "rich", "pytest"} == {"pytest"}
+
+
+def test_a_closed_pipe_costs_neither_the_file_nor_the_status(project):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = ["simulate", "gmpp.toml", "-n", "5", "-o", "a.csv"]
+    result = python("-c", MAIN, *command, stdout=writing)
+    os.close(writing)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert (project / "a.csv").exists()
+
+
+def test_an_ascii_console_shows_escapes(project):
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert python("-c", MAIN, "--help", env=ascii_only).stdout.isascii()
+    result = python("-c", MAIN, "simulate", "gmpp.toml", "-n", "5", "-o", "é.csv", env=ascii_only)
+    assert result.stdout.startswith(r"Wrote \xe9.csv")
