@@ -115,8 +115,8 @@ def models(
     }
     given = {"design": plan, "frailty": draw(frailties(sorted(allowed[name])))}
     for key in ("recurrent", "terminal"):
-        annotation = kind.model_fields[key].annotation
-        table = draw(st.sampled_from(get_args(annotation) or [annotation]))
+        annotation: Any = kind.model_fields[key].annotation
+        table: Any = draw(st.sampled_from(get_args(annotation) or [annotation]))
         if issubclass(table, Spec):
             effect = numbers(_domain(table, "effects") or POSITIVE)
             chosen = {part: draw(parts[part]) for part in parts if part in table.model_fields}
