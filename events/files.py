@@ -28,7 +28,7 @@ MAX_SHEET_ROWS = 1_048_575
 PARQUET = (".parquet", ".pq")
 
 
-def load(path: Path, columns: Columns, sheet: str | None) -> pd.DataFrame:
+def load(path: Path, columns: Columns, sheet: str | None, decimal: str | None) -> pd.DataFrame:
     """A file's cells, indexed by the row numbers that a spreadsheet would show."""
     names = {folded(name) for name in (*ROLES, *columns.values())}
     try:
@@ -37,7 +37,7 @@ def load(path: Path, columns: Columns, sheet: str | None) -> pd.DataFrame:
             return frame if any(frame.index.names) else frame.set_axis(range(1, len(frame) + 1))
         if path.suffix.lower() == ".xlsx":
             return _load_sheet(path, names, sheet)
-        return _load_text(path, names)
+        return _load_text(path, names, columns, decimal)
     except OSError as error:
         raise InputError(str(error.strerror or error)) from None
     except UnicodeDecodeError:
@@ -56,7 +56,7 @@ def _header(rows: Iterable[Sequence[Any]], names: set[str]) -> tuple[int, int, i
     return max(scores, default=(0, 0, 0))
 
 
-def _load_text(path: Path, names: set[str]) -> pd.DataFrame:
+def _load_text(path: Path, names: set[str], columns: Columns, decimal: str | None) -> pd.DataFrame:
     with path.open(encoding="utf-8-sig") as file:
         top = list(islice(iter(lambda: file.readline(1_000_000), ""), HEADER_SEARCH_ROWS))
     if not "".join(top).strip():
@@ -68,7 +68,28 @@ def _load_text(path: Path, names: set[str]) -> pd.DataFrame:
     separator = max(SEPARATORS, key=lambda mark: _header(split[mark], names))
     above = -_header(split[separator], names)[2]
     headers = split[separator][above]
-    keys = [str(position) for position in range(len(headers))]
+    commas = re.search(r'(^|;)[ "+-]*\d+,\d+[ "]*(;|$)', "".join(top), re.M)
+    if decimal is None and separator == ";" and commas:
+        decimal = cells.PROBABLY_COMMA
+    # Numbers are parsed much faster on the way in than afterwards. Ids must stay as typed.
+    labels = {folded(columns.get(role, role)) for role in ("id", "cluster")}
+    sample = [row for row in split[separator][above + 1 :] if len(row) == len(headers)]
+    numeric = [
+        decimal in (None, ".")
+        and folded(header) not in labels
+        and all(re.match(cells.NUMBER, row[at] or "0") for row in sample)
+        for at, header in enumerate(headers)
+    ]
+    try:
+        frame = _parse(path, separator, above, numeric)
+    except pa.ArrowInvalid:  # text further down
+        frame = _parse(path, separator, above, [False] * len(headers))
+    frame.attrs["decimal"] = decimal
+    return frame.set_axis(headers, axis=1)
+
+
+def _parse(path: Path, separator: str, above: int, numeric: list[bool]) -> pd.DataFrame:
+    types = {str(at): pa.float64() if x else pa.large_string() for at, x in enumerate(numeric)}
     skipped, ragged = [], []
 
     def uneven(row: Any) -> str:
@@ -77,7 +98,7 @@ def _load_text(path: Path, names: set[str]) -> pd.DataFrame:
 
     table = arrow_csv.read_csv(
         path,
-        arrow_csv.ReadOptions(skip_rows=above + 1, column_names=keys, use_threads=False),
+        arrow_csv.ReadOptions(skip_rows=above + 1, column_names=list(types), use_threads=False),
         arrow_csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,
@@ -85,16 +106,13 @@ def _load_text(path: Path, names: set[str]) -> pd.DataFrame:
             invalid_row_handler=uneven,
         ),
         arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(keys, pa.large_string()),
-            null_values=["", "NA"],
-            strings_can_be_null=True,
+            column_types=types, null_values=["", "NA"], strings_can_be_null=True
         ),
     )
     if ragged:
-        raise InputError(f"the header has {len(keys)} cells, unlike row {listed(ragged)}")
-    frame = table.to_pandas(types_mapper=pd.ArrowDtype).set_axis(headers, axis=1)
-    if separator == ";" and re.search(r'(^|;)[ "+-]*\d+,\d+[ "]*(;|$)', "".join(top), re.M):
-        frame.attrs["decimal"] = cells.PROBABLY_COMMA
+        raise InputError(f"the header has {len(types)} cells, unlike row {listed(ragged)}")
+    as_text = {pa.large_string(): pd.ArrowDtype(pa.large_string())}.get
+    frame = table.to_pandas(types_mapper=as_text, split_blocks=True, self_destruct=True)
     rows = pd.RangeIndex(above + 2, above + 2 + len(frame) + len(skipped))
     return frame.set_axis(rows.difference(skipped) if skipped else rows)
 

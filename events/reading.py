@@ -47,7 +47,7 @@ def read(
         table = _Reader(source, columns, decimal).table(codes, trim_overlaps)
     elif isinstance(source, str | os.PathLike):
         try:
-            reader = _Reader(files.load(Path(source), columns, sheet), columns, decimal)
+            reader = _Reader(files.load(Path(source), columns, sheet, decimal), columns, decimal)
             table = reader.table(codes, trim_overlaps)
         except InputError as error:
             error.args = (f"{source}: {error}",)
@@ -73,9 +73,10 @@ def _tidied(frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.set_axis(headers, axis=1).loc[:, headers != ""]
     if twice := [name for name, count in Counter(frame.columns).items() if count > 1]:
         raise InputError(f"more than one column is called {listed(twice)}")
-    empty = np.arange(len(frame))
+    empty = np.flatnonzero(frame.select_dtypes("number").isna().to_numpy().all(axis=1))
     for _, column in frame.items():
-        empty = empty[_blank(column if len(empty) == len(frame) else column.iloc[empty])]
+        if len(empty):
+            empty = empty[_blank(column if len(empty) == len(frame) else column.iloc[empty])]
     if len(empty) == len(frame):
         raise InputError("there are no rows of data")
     return frame.iloc[np.delete(np.arange(len(frame)), empty)] if len(empty) else frame

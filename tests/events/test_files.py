@@ -75,6 +75,13 @@ def test_thousands_beside_decimals_leave_no_doubt(tmp_path, cell):
     assert (table.stop[0], table.fixed.x[0]) == (1400.75, -2)
 
 
+def test_text_far_down_a_column_of_numbers(tmp_path):
+    top = "time,status,x\n" + "1,0,2\n" * 99
+    assert np.isnan(read_text(tmp_path, top + "1,0,.\n").fixed.x[99])
+    with pytest.raises(ValueError, match=r"not a number.*row 101"):
+        read_text(tmp_path, top + "0x10,0,2\n")
+
+
 def test_explicit_roles_win(tmp_path):
     text = "id,time,status,days,dead\n7,1,5,3,1\n7,2,5,4,0\n"
     table = read_text(tmp_path, text, columns={"cluster": "id", "time": "days", "death": "dead"})
