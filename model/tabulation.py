@@ -103,6 +103,7 @@ class Table:
         )
         outside = (t != within) & (t != 0)
         if outside.any():
+            self.direct(t[outside].max())  # if any integral is refused, this one is, and quickly
             level[outside] = self.direct(t[outside])
         return level
 

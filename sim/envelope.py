@@ -111,7 +111,8 @@ def _steps(curve: Curve, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         height = np.maximum(bounds(curve.rate_formula, curve.values, low, high)[1], 0)
         inner = low + (high - low) * np.array([[0.1], [0.5], [0.9]])
         typical = curve.rate(inner).mean(axis=0)
-        loose = ~(height <= _SLACK * typical + 1e-300) & np.isfinite(curve.rate(low))
+        close = (height <= _SLACK * typical + 1e-300) & (height < np.inf)
+        loose = ~close & np.isfinite(curve.rate(low))
         # The earliest pieces matter most, and no number of them follows a sine for ever.
         loose &= (np.cumsum(loose) <= _MOST_HALVED) & (halvings_left > 0)
         starts.append(low[~loose])
