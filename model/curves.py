@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
-from sympy.codegen.cfunctions import expm1, log1p
 
 from .errors import InputError
 from .symbols import LEVEL, TIME, Floats, Formula, compute
@@ -127,9 +126,8 @@ class Curve:
         return Steps.of(edges, self.rate(edges + np.diff(edges, append=2 * edges[-1]) / 2))
 
     def _compute(self, formula: Formula, variable: Formula, at: ArrayLike) -> Floats:
-        formula, varies = _prepared(formula, variable)
         result = compute(formula, {**self.values, variable.name: at})
-        return result if varies else result + np.zeros(np.shape(at))
+        return result if formula.has(variable) else result + np.zeros(np.shape(at))
 
     def _quadrature(self, t: Floats) -> Floats:
         from scipy.integrate import tanhsinh
@@ -172,23 +170,6 @@ def _is_flat(rate: Formula) -> bool:
     pieces = rate.atoms(sp.Piecewise)
     rest = rate.xreplace({piece: sp.Dummy() for piece in pieces})
     return not rest.has(TIME) and not any(case[0].has(TIME) for p in pieces for case in p.args)
-
-
-@lru_cache(maxsize=1024)
-def _prepared(formula: Formula, variable: Formula) -> tuple[Formula, bool]:
-    """The formula in a form that keeps its digits near 0, and whether it uses the variable."""
-
-    def accurate(node: Formula) -> Formula:
-        if node.func == sp.log and node.args[0].is_Add and node.args[0].as_coeff_Add()[0] == 1:
-            return log1p(node.args[0] - 1)
-        if node.is_Add:
-            constant, rest = node.as_coeff_Add()
-            factor, power = rest.as_coeff_Mul()
-            if power.func == sp.exp and factor == -constant:
-                return factor * expm1(power.args[0])
-        return node
-
-    return sp.bottom_up(formula, accurate), formula.has(variable)
 
 
 @lru_cache(maxsize=256)

@@ -128,5 +128,5 @@ def _steps(curve: Curve, low: Floats, high: Floats) -> tuple[Floats, Floats]:
 def _unbounded(curve: Curve, time: float) -> InputError:
     return InputError(
         f"thinning is refused: no valid bound was found for the rate {curve.rate_formula} near "
-        f"t = {time:g}. Use method='inversion', or end follow-up sooner"
+        f"t = {time:g}. Give its cumulative and use method='inversion'"
     )

@@ -113,6 +113,8 @@ class Spending(Mechanism):
         curve, table = self.events.baseline, self.model.recurrent
         accrued = np.maximum(cumulative(curve, stop) - cumulative(curve, start), 0)
         mean = rows.frailty * rows.score(table.effects, start) * accrued
+        if not mean.max() < np.inf:
+            raise InputError("a subject's mean cost overflows: lower the rate or its effects")
         return rng.gamma(table.precision * mean, 1 / table.precision)
 
 

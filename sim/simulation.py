@@ -5,8 +5,8 @@ from collections.abc import Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, get_args
+from functools import cached_property
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,12 @@ from ..model import Cost, LIMSite, Model, Sites, Switch, load
 from ..model.errors import InputError, shown, suggestion, whole_number
 from ..model.files import FilePath
 from ..model.seeds import DEFAULT_SEED, stream
-from ..model.symbols import Floats
+from .columns import Block, Columns
 from .limits import BLOCK, MAX_ROWS, Allowance, too_many_rows
 from .mechanisms import Marking, Spending, mechanism_of
 from .paths import Paths
 from .rates import Method, owners
-from .rows import Rows, exact_rows, visit_rows, with_costs
+from .rows import exact_rows, visit_rows, with_costs
 from .subjects import Subjects
 
 
@@ -44,16 +44,11 @@ def simulate(
     _check_options(model)
     n = whole_number("n", n, least=1, most=MAX_ROWS)
     run = Run(model, n, whole_number("seed", seed), whole_number("jobs", jobs, least=1), method)
-    blocks = run.blocks(latent=latent)
-    truth = pd.DataFrame(_joined([b.latent for b in blocks]), copy=False) if latent else None
-    return Simulation(**_columns(model, blocks), run=run, truth=truth)
-
-
-class Block(NamedTuple):
-    rows: Rows
-    fixed: Mapping[str, Floats]
-    varying: Mapping[str, Floats]
-    latent: Mapping[str, Any]
+    columns = run.columns(latent=latent)
+    fields = columns.table_fields()
+    if "amount" in fields:
+        fields["amount_kind"] = "cost" if isinstance(model, Cost) else "count"
+    return Simulation(**fields, run=run, truth=columns.latent() if latent else None)
 
 
 @dataclass(frozen=True)
@@ -66,17 +61,16 @@ class Run:
     jobs: int
     method: Method
 
-    def blocks(self, latent: bool = False, unstopped: bool = False) -> list[Block]:
-        blocks, rows = [], 0
-        with closing(self._drawn(latent, unstopped)) as drawn:
-            for block in drawn:
-                blocks.append(block)
-                rows += len(block.rows.stop)
+    def columns(self, latent: bool = False, unstopped: bool = False) -> Columns:
+        columns = Columns(self.n)
+        with closing(self._drawn(latent, unstopped)) as blocks:
+            for block in blocks:
+                columns.append(block)
                 # From a fiftieth of the limit on, the size of the part tells that of the whole.
-                foreseen = rows * self.n / (len(blocks) * BLOCK)
+                rows, foreseen = columns.rows, columns.rows * self.n / columns.subjects
                 if rows > MAX_ROWS or (rows > MAX_ROWS / 50 and foreseen > 1.5 * MAX_ROWS):
                     raise too_many_rows()
-        return blocks
+        return columns
 
     def _drawn(self, latent: bool, unstopped: bool) -> Generator[Block]:
         def draw(number: int) -> Block:
@@ -152,7 +146,7 @@ class Simulation(EventTable):
             raise InputError(
                 "unstopped: events past death need an end; set design.horizon or design.dropout"
             )
-        return EventTable(**_columns(self.run.model, self.run.blocks(unstopped=True)))
+        return EventTable(**self.run.columns(unstopped=True).table_fields())
 
 
 def _check_options(model: Any) -> None:
@@ -177,38 +171,3 @@ def _check_options(model: Any) -> None:
                     f"{key}.effects.{name}: a switch covariate cannot act on the number of "
                     "sites, which is fixed at time 0"
                 )
-
-
-def _join(arrays: list[Any]) -> Any:
-    return arrays[0] if len(arrays) == 1 or arrays[0] is None else np.concatenate(arrays)
-
-
-def _joined(parts: list[Mapping[str, Any]]) -> dict[str, Any]:
-    return {name: _join([part[name] for part in parts]) for name in parts[0]}
-
-
-@lru_cache(maxsize=64)
-def _labels(names: tuple[str, ...]) -> pd.Index:
-    return pd.Index(names)
-
-
-def _frame(parts: list[Mapping[str, Floats]], length: int) -> pd.DataFrame:
-    # One matrix and ready-made labels: from a dict, pandas takes longer than a small simulation.
-    matrix = np.empty((len(parts[0]), length))
-    for column, name in zip(matrix, parts[0], strict=True):
-        np.concatenate([part[name] for part in parts], out=column)
-    return pd.DataFrame(matrix.T, columns=_labels(tuple(parts[0])).view(), copy=False)
-
-
-def _columns(model: Model, blocks: list[Block]) -> dict[str, Any]:
-    """The fields of the event table that these blocks make."""
-    columns = _joined([vars(block.rows) for block in blocks])
-    lengths = columns.pop("lengths")
-    columns["offsets"] = np.zeros(len(lengths) + 1, dtype=np.int64)
-    np.cumsum(lengths, out=columns["offsets"][1:])
-    columns["fixed"] = _frame([block.fixed for block in blocks], len(lengths))
-    if blocks[0].varying:
-        columns["varying"] = _frame([block.varying for block in blocks], len(columns["stop"]))
-    if columns["amount"] is not None:
-        columns["amount_kind"] = "cost" if isinstance(model, Cost) else "count"
-    return columns

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from recurra import model, sim
 from recurra.model import InputError
+from recurra.sim.limits import BLOCK
 from recurra.verify import strategies
 
 SWITCH = {"x": {"family": "switch", "time": {"family": "constant", "value": 1}}}
@@ -59,6 +60,22 @@ def test_one_seed_gives_one_result(examples, kind):
     assert not np.array_equal(one.exit, sim.simulate(path, 35_000, seed=12).exit)
 
 
+@pytest.mark.parametrize("design", [{"covariates": SWITCH, "horizon": 2}, {"visits": [1, 2]}])
+def test_later_blocks_leave_the_first_as_it_was(example, design):
+    sizes = (BLOCK, 2 * BLOCK + 5)
+    one, many = (sim.simulate(example("cost", design=design), n, latent=True) for n in sizes)
+    assert_valid(many)
+    pd.testing.assert_frame_equal(many.to_frame()[: one.n_rows], one.to_frame())
+    pd.testing.assert_frame_equal(many.latent[:BLOCK], one.latent)
+    assert np.array_equal(many.died, many.latent["death_time"] <= 2)
+
+
+def test_a_hazard_with_a_pole_is_thinned_up_to_it(example, averages):
+    pole = {"family": "custom", "rate": "1/(3 - t)**2"}
+    table = sim.simulate(example("mpp", terminal={"baseline": pole}, design={}), 20_000)
+    averages(table.exit > 2.5, np.exp(1 / 3 - 2))
+
+
 def test_a_simulation_survives_pickling(gmpp):
     table = sim.simulate(gmpp.to_mapping(), 10, latent=True)
     assert np.array_equal(pickle.loads(pickle.dumps(table)).unstopped.stop, table.unstopped.stop)
@@ -95,6 +112,7 @@ def test_a_switch_ends_a_row(example):
             "for ever",
         ),
         ("li", {"terminal__ratio": 0, "design": {}}, {}, "for ever"),
+        ("cost", {"recurrent__effects": {"x": 800}}, {}, "cost overflows"),
         ("li-msite", {"design": {}}, {}, "for ever"),
         ("gmpp", {"recurrent__baseline": HUGE}, {"n": 100_000}, "100,000,000 rows"),
         ("gmpp", {}, {"n": 90_000_000}, "100,000,000 rows"),
