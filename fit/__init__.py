@@ -2,7 +2,8 @@
 
 from .bayesian import bayes
 from .cox import CoxFit, cox, cox_arrays
+from .maximum import MLFit, ml
 from .posterior import Posterior
 from .sampling.diagnostics import ConvergenceWarning
 
-__all__ = ["ConvergenceWarning", "CoxFit", "Posterior", "bayes", "cox", "cox_arrays"]
+__all__ = ["ConvergenceWarning", "CoxFit", "MLFit", "Posterior", "bayes", "cox", "cox_arrays", "ml"]

@@ -1,7 +1,7 @@
 """Bayesian fits of parametric models."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -28,6 +28,7 @@ def bayes(
     *,
     event_formula: Terms = None,
     death_formula: Terms = None,
+    strata: str | Sequence[str] | None = None,
     fixed: Mapping[str, float] | None = None,
     chains: int = 2,
     draws: int = 1000,
@@ -41,7 +42,7 @@ def bayes(
     Weibull baselines. Default priors are stated against `reference`, else against the data's own
     time and covariate scales. Warns if the chains have not converged.
     """
-    problem = Problem.build(table, model, formula, event_formula, death_formula, fixed)
+    problem = Problem.build(table, model, formula, event_formula, death_formula, fixed, strata)
     posterior = sample_posterior(LogPosterior(problem, reference), chains, draws, seed, jobs)
     if not posterior.converged:
         warnings.warn("\n".join(posterior.warnings), ConvergenceWarning, stacklevel=2)
@@ -63,4 +64,5 @@ def sample_posterior(
 
     drawn, diagnostics = sample(density, coordinates.start(), parameters, chains, draws, seed, jobs)
     by_name = dict(zip(problem.names, drawn, strict=True))
-    return Posterior(by_name, diagnostics, problem, Prior(problem.model, density.reference), seed)
+    prior = Prior(problem.model, density.reference, problem.strata)
+    return Posterior(by_name, diagnostics, problem, prior, seed)

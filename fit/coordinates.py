@@ -8,9 +8,10 @@ import numpy as np
 import sympy as sp
 
 from ..model.scales import Scale, scales
-from ..model.symbols import Floats, Formula
+from ..model.spec import dotted
+from ..model.symbols import Floats, Formula, exact
 from .gradients import Gradient, Values, pull_back, stacked
-from .problem import Problem
+from .problem import ALPHA, Problem
 
 
 @lru_cache(maxsize=64)
@@ -22,17 +23,44 @@ def _maps(free: tuple[Scale, ...]) -> tuple[Formula, ...]:
     return tuple(formula.xreplace(natural) for formula in (*natural.values(), log_jacobian))
 
 
+class _Stretched(Scale):
+    """For a real parameter whose order of magnitude is not known: far from 0, z is its log."""
+
+    @property
+    def standardised(self) -> Formula:
+        return sp.asinh(self.symbol * self.factor)
+
+    def natural(self, z: Formula) -> Formula:
+        return sp.sinh(z) / self.factor
+
+    def log_slope(self, z: Formula) -> Formula:
+        return sp.log(sp.cosh(z) / self.factor)
+
+
 class Coordinates:
-    """A column for each parameter to estimate. `limits` narrows where a parameter may lie."""
+    """A column for each parameter to estimate. `limits` narrows where a parameter may lie.
+
+    With no prior to hold them, alpha and a custom family's parameters need to be `stretched`. That
+    also straightens the ridge on which alpha grows as the variance vanishes.
+    """
 
     def __init__(
-        self, problem: Problem, limits: Mapping[str, tuple[float, float]] | None = None
+        self,
+        problem: Problem,
+        limits: Mapping[str, tuple[float, float]] | None = None,
+        stretched: bool = False,
     ) -> None:
         self.names, self._problem = problem.names, problem
-        free = {name: scales(problem.model)[name] for name in self.names}
-        for name, (low, high) in (limits or {}).items():
-            if name in free and (low, high) != (free[name].low, free[name].high):
-                free[name] = Scale(free[name].symbol, low, high)
+        usual = scales(problem.model, problem.strata)
+        free = {name: usual[name] for name in self.names}
+        for name, scale in free.items():
+            value, _, path = problem.parameters[name]
+            low, high = (limits or {}).get(dotted(path), (scale.low, scale.high))
+            if (low, high) != (scale.low, scale.high):
+                free[name] = Scale(scale.symbol, low, high)
+            elif stretched and (name == ALPHA or "parameters" in path):
+                size = 1 if name == ALPHA else abs(value) or 1
+                free[name] = _Stretched(scale.symbol, low, high, factor=1 / exact(size))
         self.scales = free
         self._maps = _maps(tuple(free.values()))
         self._constants = problem.reference.values | problem.held
@@ -58,10 +86,17 @@ class Coordinates:
         pull_back(self._maps, self._given(z), weights, by_z)
         return np.column_stack(list(by_z.values()))
 
+    def jacobian(self, z: Floats) -> Floats:
+        """At one point, the derivative of each parameter (row) by each coordinate (column)."""
+        each = dict(zip(self.names, np.eye(len(z)), strict=True))
+        return self.pull_back(np.tile(z, (len(z), 1)), each, 0.0)
+
     def start(self) -> Floats:
         """A first guess from the crude rates. Only a custom family's own values are used."""
-        table, parameters = self._problem.table, self._problem.model.parameters
+        table, parameters = self._problem.table, self._problem.parameters
         events, deaths = table.counts.sum() + 0.5, table.died.sum() + 0.5
+        if table.amount is not None:
+            events = np.nansum(table.amount) or 0.5
         levels: dict[tuple[str | int, ...], float] = {
             ("recurrent", "baseline"): events / table.n_subjects,
             ("recurrent", "sites"): 2 * events / table.n_subjects,
@@ -75,4 +110,6 @@ class Coordinates:
                 z[name] = float(scale.standardised.xreplace({scale.symbol: sp.Float(value)}))
             elif path[:2] in levels and (scale.offset != 0 or len(path) == 2):
                 z[name] = math.log(levels[path[:2]])
+            elif path == ("recurrent", "precision"):  # its unit is one over that of cost
+                z[name] = -math.log(levels["recurrent", "baseline"])
         return np.array(list(z.values()))

@@ -91,4 +91,4 @@ class Posterior:
             f"{chains} chains of {draws:,} draws"
         )
         numbers = self.summary().to_string(float_format="{:.4g}".format)
-        return "\n".join([heading, *self.warnings, numbers, *table.notes])
+        return "\n".join([heading, *self.warnings, numbers, *self.problem.notes])

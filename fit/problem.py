@@ -1,19 +1,27 @@
 """A model's structure joined to data: what is to be estimated, from what."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from ..events import Covariates, EventTable, Terms, covariates
-from ..model import InputError, Model, load
+import numpy as np
+from numpy.typing import NDArray
+
+from ..events import Covariates, EventTable, Terms, covariates, groups
+from ..events.matrix import dependent_terms
+from ..model import Cost, HSMSite, InputError, Model, load
 from ..model.errors import shown, suggestion
 from ..model.files import FilePath
-from ..model.scales import Reference
+from ..model.scales import Reference, Strata, parameters_of
+from ..model.spec import Parameter, dotted
 
 Structure: TypeAlias = Model | Mapping[str, Any] | FilePath
 """A model, a model file, or the name of a kind."""
+
+ALPHA, VARIANCE = "alpha", "frailty.variance"
+MAX_STRATA = 50
 
 _WEIBULL = {"family": "weibull", "rate": 1, "shape": 1}
 _USUAL = {
@@ -40,12 +48,59 @@ def _usual_model(kind: str, mortal: bool) -> Model:
 
 
 def _structure(source: Structure, mortal: bool) -> Model:
+    if source == "hs-msite" or isinstance(model := _loaded(source, mortal), HSMSite):
+        raise InputError(
+            "an hs-msite model cannot be fitted: it has a frailty for each piece, not one for life"
+        )
+    return model
+
+
+def _loaded(source: Structure, mortal: bool) -> Model:
     if isinstance(source, str) and source in Model.choices:
         return _usual_model(source, mortal)
     if isinstance(source, str) and not Path(source).suffix and not Path(source).exists():
         known = suggestion(source, Model.choices)
         raise InputError(f"{shown(source)} is neither a model file nor a kind; {known}")
     return load(source)
+
+
+def _check_match(table: EventTable, model: Model) -> None:
+    if isinstance(model, Cost) and table.amount_kind != "cost":
+        raise InputError("a cost model needs a cost column, which these data lack")
+    if table.amount_kind == "cost" and not isinstance(model, Cost):
+        raise InputError(f"these data hold costs, so they need kind 'cost', not {model.kind!r}")
+
+
+def _absent_outcomes(table: EventTable, model: Model, fixed: Mapping[str, float]) -> list[str]:
+    """A line for each outcome that has parameters to estimate but never occurred."""
+    spent = table.amount is not None and np.nansum(table.amount) > 0
+    seen = {
+        "recurrent": ("events", spent or table.counts.any(), ""),
+        "terminal": ("deaths", table.died.any(), ": kind 'mpp' fits the events alone"),
+    }
+    free = {p.path[0] for name, p in parameters_of(model).items() if name not in fixed}
+    return [
+        f"there are no {outcome}, so [{key}] cannot be estimated{advice}"
+        for key, (outcome, occurred, advice) in seen.items()
+        if key in free and not occurred
+    ]
+
+
+def _absorbed(
+    table: EventTable, design: Covariates, stratum: NDArray[np.int64] | None
+) -> list[str]:
+    """A line for each term whose effect the strata's own baselines would take up."""
+    if stratum is None or not design.names:
+        return []
+    matrix = design.by_row(table)
+    within = matrix - matrix[np.unique(stratum, return_index=True)[1]][stratum]
+    return [f"within strata, {x}" for x in dependent_terms(design.names, within.T @ within)]
+
+
+def _numbers(values: Mapping[str, float] | None) -> Mapping[str, float]:
+    if values is not None and not isinstance(values, Mapping):
+        raise InputError(f"{shown(values)}: give values by name, such as {{'alpha': 1}}")
+    return values or {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +111,9 @@ class Problem:
     event_covariates: Covariates
     death_covariates: Covariates
     fixed: Mapping[str, float]
+    strata: Strata = ()
+    stratum: NDArray[np.int64] | None = None
+    """For each row of the table, its position in `strata`."""
 
     @classmethod
     def build(
@@ -66,44 +124,90 @@ class Problem:
         event_formula: Terms = None,
         death_formula: Terms = None,
         fixed: Mapping[str, float] | None = None,
+        strata: str | Sequence[str] | None = None,
+        needs_outcomes: bool = False,
     ) -> Self:
-        """Each outcome takes its own formula, else `formula`, else the effects of the model."""
+        """Each outcome takes its own formula, else `formula`, else the effects of the model.
+
+        Without a prior, a fit `needs_outcomes`: at least one event, and one death if it has them.
+        """
         if not isinstance(table, EventTable):
             raise InputError(
                 f"the data must be an event table, not {shown(table)}: use events.read"
             )
-        given = _structure(structure, mortal=bool(table.died.any()))
+        given, fixed = _structure(structure, mortal=bool(table.died.any())), _numbers(fixed)
+        _check_match(table, given)
         mapping = given.to_mapping() | {"design": {}}
+        stratum, labels = groups(table, strata) if strata else (None, [])
+        if len(labels) > MAX_STRATA:
+            raise InputError(f"there are {len(labels):,} strata; the limit is {MAX_STRATA}")
+        faults = _absent_outcomes(table, given, fixed) if needs_outcomes else []
         designs = []
         for name, own in (("recurrent", event_formula), ("terminal", death_formula)):
             terms = formula if own is None else own
             if name not in mapping:
+                if own:
+                    faults.append(f"death_formula: this {given.kind} model has no [terminal]")
                 terms = []
             elif terms is None:
                 terms = list(mapping[name].get("effects", ()))
-            designs.append(covariates(table, terms or None))
+            try:
+                designs.append(covariates(table, terms or None))
+            except InputError as error:
+                faults.append(str(error))
+                continue
+            faults += _absorbed(table, designs[-1], stratum)
             if name in mapping:
                 mapping[name]["effects"] = dict.fromkeys(designs[-1].names, 0)
+        if faults:
+            raise InputError("\n".join(dict.fromkeys(faults)))
         if mapping["frailty"].get("variance") == 0:  # a value like any other, so it is estimated
             mapping["frailty"]["variance"] = 1
-        model, fixed = load(mapping), dict(fixed or {})
-        for name in fixed.keys() - model.parameters.keys():
-            raise InputError(
-                f"fixed: no parameter {shown(name)}; {suggestion(name, model.parameters)}"
-            )
-        model.with_values(fixed)
-        return cls(table, model, designs[0], designs[1], fixed)
+        free = cls(table, load(mapping), designs[0], designs[1], {}, tuple(labels), stratum)
+        return free.fixing(fixed)
+
+    def fixing(self, values: Mapping[str, float]) -> Self:
+        """The problem with these parameters fixed too. A plain name stands for every stratum."""
+        fixed = dict(self.fixed)
+        for name, value in _numbers(values).items():
+            meant = [x for x, p in self.parameters.items() if name in (x, dotted(p.path))]
+            if not meant:
+                raise InputError(f"no parameter {shown(name)}; {suggestion(name, self.parameters)}")
+            try:
+                fixed |= dict.fromkeys(meant, self.parameters[meant[0]].domain.check(value))
+            except ValueError as error:
+                raise InputError(f"{name} = {shown(value)}: {error}") from None
+        return replace(self, fixed=fixed)
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        return parameters_of(self.model, self.strata)
 
     @cached_property
     def held(self) -> dict[str, float]:
-        """The parameters that are not estimated: those fixed, and alpha where nobody can die."""
-        idle = "alpha" in self.model.parameters and self.model.definition.death is None
-        return ({"alpha": 0.0} if idle else {}) | dict(self.fixed)
+        """The parameters that are not estimated: those fixed, and alpha where it does nothing."""
+        idle = self.model.definition.death is None or self.fixed.get(VARIANCE) == 0
+        return ({ALPHA: 0.0} if idle and ALPHA in self.parameters else {}) | dict(self.fixed)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The parameters to estimate."""
-        return tuple(name for name in self.model.parameters if name not in self.held)
+        return tuple(name for name in self.parameters if name not in self.held)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the fit leaves out of the data, for results to repeat."""
+        notes, table = self.table.notes, self.table
+        if self.model.definition.death is None and (deaths := table.died.sum()):
+            notes.append(f"the model has no [terminal], so {deaths:,} deaths count as censoring")
+        if table.amount_kind == "cost" and (
+            zeros := np.sum((table.amount == 0) & (table.stop > table.start))
+        ):
+            notes.append(
+                f"{zeros:,} costs are 0, which a gamma process never gives: they count as below "
+                "1e-308. Unless they are, join each to a neighbouring row"
+            )
+        return notes
 
     @cached_property
     def reference(self) -> Reference:

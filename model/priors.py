@@ -10,22 +10,23 @@ import sympy as sp
 from .base import Model
 from .distributions import Normal
 from .errors import InputError, suggestion
-from .scales import REFERENCE_TIME, Reference, scales
+from .scales import REFERENCE_TIME, Reference, Strata, parameters_of, scales
+from .spec import Parameter, dotted
 from .symbols import Floats, Formula, compute
 
 _DRAW: Formula = sp.Symbol("standardised draw", real=True)
 
 
-def _default(model: Model, name: str) -> Normal:
+def _default(parameter: Parameter) -> Normal:
     """The law of the parameter's standardised value."""
-    parameter = model.parameters[name]
     if "parameters" in parameter.path:
+        name = dotted(parameter.path)
         raise InputError(f"{name} belongs to a custom family, so it needs an entry in [priors]")
     return Normal(mean=0, sd=parameter.domain.spread)
 
 
 @lru_cache(maxsize=64)
-def log_prior(model: Model, names: tuple[str, ...]) -> Formula:
+def log_prior(model: Model, names: tuple[str, ...], strata: Strata = ()) -> Formula:
     """The log density of these parameters, in their symbols and those of a `Reference`."""
     for name in model.priors:
         if name not in model.parameters:
@@ -33,12 +34,12 @@ def log_prior(model: Model, names: tuple[str, ...]) -> Formula:
             raise InputError(f"priors.{name}: no such parameter; {known}")
     total: Formula = sp.S.Zero
     for name in names:
-        scale = scales(model)[name]
-        if name in model.priors:
-            total += model.priors[name].log_pdf(scale.symbol)
+        scale, parameter = scales(model, strata)[name], parameters_of(model, strata)[name]
+        if own := model.priors.get(dotted(parameter.path)):
+            total += own.log_pdf(scale.symbol)
         else:
             z = scale.standardised
-            total += _default(model, name).log_pdf(z) - sp.expand_mul(scale.log_slope(z))
+            total += _default(parameter).log_pdf(z) - sp.expand_mul(scale.log_slope(z))
     return total
 
 
@@ -48,20 +49,23 @@ class Prior:
 
     model: Model
     reference: Reference
+    strata: Strata = ()
+    """Each stratum's copy of a parameter has that parameter's prior, independently."""
 
     def draw(
         self, rng: np.random.Generator, n: int, fixed: Mapping[str, float] | None = None
     ) -> dict[str, Floats]:
         """n draws of every parameter."""
         drawn = {name: np.full(n, value) for name, value in (fixed or {}).items()}
-        by_name = scales(self.model)
+        by_name = scales(self.model, self.strata)
         for name in sorted(
             by_name.keys() - drawn.keys(), key=lambda x: (by_name[x].offset != 0, x)
         ):
-            if name in self.model.priors:
-                drawn[name] = self.model.priors[name].draw(rng, n)
+            parameter = self._parameters[name]
+            if own := self.model.priors.get(dotted(parameter.path)):
+                drawn[name] = own.draw(rng, n)
             else:
-                z = {_DRAW.name: _default(self.model, name).draw(rng, n)}
+                z = {_DRAW.name: _default(parameter).draw(rng, n)}
                 drawn[name] = compute(
                     by_name[name].natural(_DRAW), self.reference.values | drawn | z
                 )
@@ -69,15 +73,20 @@ class Prior:
 
     def describe(self, names: Collection[str] | None = None) -> dict[str, str]:
         """Each parameter's prior in words."""
-        return {name: self._describe(name) for name in names or self.model.parameters}
+        return {name: self._describe(name) for name in names or self._parameters}
+
+    @property
+    def _parameters(self) -> dict[str, Parameter]:
+        return parameters_of(self.model, self.strata)
 
     def _describe(self, name: str) -> str:
-        if name in self.model.priors:
-            law = self.model.priors[name].to_mapping()
+        parameter = self._parameters[name]
+        if own := self.model.priors.get(dotted(parameter.path)):
+            law = own.to_mapping()
             family = law.pop("family")
             return f"{family}({', '.join(f'{key} {value:g}' for key, value in law.items())})"
-        scale = scales(self.model)[name]
-        sd = _default(self.model, name).sd / float(compute(scale.factor, self.reference.values))
+        scale = scales(self.model, self.strata)[name]
+        sd = _default(parameter).sd / float(compute(scale.factor, self.reference.values))
         if scale.offset.has(REFERENCE_TIME):
             of = f" on the log cumulative at t = {self.reference.time:.4g} and mean covariates"
         elif scale.offset != 0:

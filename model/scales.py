@@ -5,19 +5,24 @@ Default priors are normal on this scale, and optimisers and samplers move on it.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Self
+from typing import Self, TypeAlias
 
 import sympy as sp
 
 from .base import Model
 from .baselines import Baseline
 from .errors import InputError
+from .spec import Parameter, dotted
 from .symbols import TIME, Formula
 from .tables import Outcome
 
 REFERENCE_TIME: Formula = sp.Symbol("reference time", positive=True)
+_BASELINES = frozenset({"baseline", "sites", "promotion"})
+
+Strata: TypeAlias = tuple[str, ...]
+"""The labels of the groups that each have their own baselines."""
 
 
 @dataclass(frozen=True)
@@ -97,12 +102,39 @@ class Scale:
 
 
 @lru_cache(maxsize=64)
-def scales(model: Model) -> dict[str, Scale]:
+def parameters_of(model: Model, strata: Strata = ()) -> dict[str, Parameter]:
+    """The parameters by name. A baseline's have a copy, `name[stratum]`, for each stratum."""
+    found = {}
+    for name, parameter in model.parameters.items():
+        copied = strata and not _BASELINES.isdisjoint(parameter.path[1:2])
+        found |= dict.fromkeys([f"{name}[{x}]" for x in strata] if copied else [name], parameter)
+    return found
+
+
+def stratum_symbols(model: Model, stratum: str) -> dict[Formula, Formula]:
+    """For the symbol of each baseline parameter, that of its copy in this stratum."""
+    return {
+        parameter.domain.symbol(dotted(parameter.path)): parameter.domain.symbol(name)
+        for name, parameter in parameters_of(model, (stratum,)).items()
+        if name != dotted(parameter.path)
+    }
+
+
+@lru_cache(maxsize=64)
+def scales(model: Model, strata: Strata = ()) -> dict[str, Scale]:
     """Each parameter's scale.
 
     An effect is measured per standard deviation of its covariate. A baseline's level, such as a
     Weibull rate, becomes the log cumulative at the reference time and the mean covariates.
     """
+    if strata:
+        found = dict(scales(model))
+        for stratum in strata:
+            own = stratum_symbols(model, stratum)
+            for symbol, copy in own.items():
+                common = found[symbol.name]
+                found[copy.name] = replace(common, symbol=copy, offset=common.offset.xreplace(own))
+        return {name: found[name] for name in parameters_of(model, strata)}
     offsets: dict[Formula, Formula] = {}
     factors: dict[Formula, Formula] = {}
     recurrent_score = 0

@@ -1,0 +1,5 @@
+"""Maximum likelihood for parametric models."""
+
+from .result import MLFit, ml
+
+__all__ = ["MLFit", "ml"]

@@ -1,0 +1,87 @@
+"""What the highest point reached is: a peak, an edge, a level ridge or none of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...model.symbols import Floats
+from ..objective import LogLikelihood
+from ..optimise import Peak
+from ..problem import ALPHA, VARIANCE
+from .search import moved
+
+AT_ZERO = "at the boundary"
+UNIDENTIFIED = "unidentified"
+INFINITE = "no finite estimate"
+NOT_REACHED = "no maximum reached"
+
+_SETTLED = 1e-7
+_LEVEL = 1e-5
+"""Under this curvature, an error would be 300 times a coordinate's natural range."""
+
+
+class Ending(NamedTuple):
+    notes: dict[str, str]
+    """For each parameter that has no Wald interval, the reason."""
+    converged: bool
+    message: str
+    covariance: Floats
+    """Of the coordinates, within the directions that are curved."""
+
+
+def judge(objective: LogLikelihood, peak: Peak) -> Ending:
+    names = objective.problem.names
+    sizes, directions = np.linalg.eigh(peak.curvature)
+    noise = _LEVEL + 1e-10 * np.abs(sizes).max(initial=0)
+    curved = sizes > noise
+    covariance = directions[:, curved] / sizes[curved] @ directions[:, curved].T
+    if peak.gap > _SETTLED or (sizes < -noise).any():
+        message = _not_reached(objective, peak)
+        return Ending(dict.fromkeys(names, NOT_REACHED), False, message, covariance * np.nan)
+    if curved.all():
+        return Ending({}, True, "", covariance)
+
+    slopes = objective.coordinates.jacobian(peak.z)
+    slopes /= np.abs(slopes).max(axis=1, keepdims=True)
+    shares = np.linalg.norm(slopes @ directions[:, ~curved], axis=1)
+    loose = [name for name, share in zip(names, shares, strict=True) if not share < 0.01]
+    notes = dict.fromkeys(_at_zero(objective, peak, loose), AT_ZERO)
+    lines = [f"The maximum is at the boundary: {name} = 0." for name in notes]
+    if VARIANCE in notes and ALPHA in names:
+        notes[ALPHA] = UNIDENTIFIED
+        lines.append("Without frailty, alpha is unidentified.")
+    if lost := [name for name in loose if name not in notes]:
+        notes |= dict.fromkeys(lost, INFINITE)
+        cause = "when a group has no events or the data cannot tell parameters apart"
+        if ALPHA in lost and VARIANCE in lost:
+            cause = "alpha grows and the variance vanishes; fixing alpha may give a maximum"
+        lines.append(
+            f"No finite estimate exists for {', '.join(lost)}: the likelihood keeps rising, or is "
+            f"level, as {cause}. The other estimates are limits."
+        )
+    return Ending(notes, not lost, " ".join(lines), covariance)
+
+
+def _at_zero(objective: LogLikelihood, peak: Peak, loose: list[str]) -> list[str]:
+    """Those that may be 0, and can be moved there at no cost in likelihood."""
+    found, problem = [], objective.problem
+    for name in loose:
+        if problem.parameters[name].domain.includes_low:
+            at = problem.names.index(name)
+            z = moved(objective, peak.z, {ALPHA: 0} if name == VARIANCE else {})
+            z[at] = min(z[at], -30)
+            if peak.z[at] < -5 and objective(z[None])[0] > peak.value - _LEVEL:
+                found.append(name)
+    return found
+
+
+def _not_reached(objective: LogLikelihood, peak: Peak) -> str:
+    values = objective.coordinates.natural(peak.z[None])[0]
+    travel = np.abs(peak.z - objective.coordinates.start())
+    furthest = [objective.problem.names[at] for at in np.argsort(-travel)[:3]]
+    furthest += [ALPHA] * (ALPHA in objective.problem.names)
+    where = ", ".join(f"{name} = {values[name][0]:.3g}" for name in dict.fromkeys(furthest))
+    advice = "The data may be too few for this model: fix a parameter, or use fit.bayes."
+    if any(0 < abs(x[0]) < 1e-250 or abs(x[0]) > 1e250 for x in values.values()):
+        advice = "A rate has left the range of numbers: centre the covariates, or fix a parameter."
+    return f"No maximum was reached: the likelihood still rises at {where}. {advice}"
