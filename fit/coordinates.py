@@ -88,15 +88,15 @@ class Coordinates:
 
     def jacobian(self, z: Floats) -> Floats:
         """At one point, the derivative of each parameter (row) by each coordinate (column)."""
-        each = dict(zip(self.names, np.eye(len(z)), strict=True))
+        each: Gradient = dict(zip(self.names, list(np.eye(len(z))), strict=True))
         return self.pull_back(np.tile(z, (len(z), 1)), each, 0.0)
 
     def start(self) -> Floats:
         """A first guess from the crude rates. Only a custom family's own values are used."""
         table, parameters = self._problem.table, self._problem.parameters
-        events, deaths = table.counts.sum() + 0.5, table.died.sum() + 0.5
+        events, deaths = float(table.counts.sum()) + 0.5, float(table.died.sum()) + 0.5
         if table.amount is not None:
-            events = np.nansum(table.amount) or 0.5
+            events = float(np.nansum(table.amount)) or 0.5
         levels: dict[tuple[str | int, ...], float] = {
             ("recurrent", "baseline"): events / table.n_subjects,
             ("recurrent", "sites"): 2 * events / table.n_subjects,

@@ -82,6 +82,8 @@ def _not_reached(objective: LogLikelihood, peak: Peak) -> str:
     furthest += [ALPHA] * (ALPHA in objective.problem.names)
     where = ", ".join(f"{name} = {values[name][0]:.3g}" for name in dict.fromkeys(furthest))
     advice = "The data may be too few for this model: fix a parameter, or use fit.bayes."
-    if any(0 < abs(x[0]) < 1e-250 or abs(x[0]) > 1e250 for x in values.values()):
+    if ALPHA in values and abs(values[ALPHA][0]) > 20:
+        advice = "The data set no limit to alpha: fix it, or use fit.bayes."
+    elif any(0 < abs(x[0]) < 1e-250 or abs(x[0]) > 1e250 for x in values.values()):
         advice = "A rate has left the range of numbers: centre the covariates, or fix a parameter."
     return f"No maximum was reached: the likelihood still rises at {where}. {advice}"

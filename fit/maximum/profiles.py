@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -64,6 +64,7 @@ def _limit(fit: "MLFit", name: str, side: int, reach: float) -> float:
         if back(outside) not in domain:
             break
         if excess(outside) > 0:
-            return float(back(brentq(excess, inside, outside, xtol=1e-5 * step)))
+            root: Any = brentq(excess, inside, outside, xtol=1e-5 * step)
+            return float(back(root))
         inside, step = outside, 2 * step
     return domain.high if side > 0 else domain.low

@@ -138,7 +138,8 @@ class MLFit:
     def by_cluster(self, scores: Floats) -> Floats:
         """Subjects' scores, summed within each cluster if the errors are robust."""
         if self.robust and (cluster := self.problem.table.cluster) is not None:
-            scores = np.column_stack([np.bincount(pd.factorize(cluster)[0], x) for x in scores.T])
+            codes = pd.factorize(cluster)[0]
+            scores = np.array([np.bincount(codes, x) for x in scores.T], float).T
         if self.robust and len(scores) <= len(self.names):
             raise InputError(f"robust errors need more clusters ({len(scores)}) than parameters")
         return scores
