@@ -36,8 +36,9 @@ def check_claim(
             displays.append(Display(f"Condition: {claim.condition}"))
         settled, drawn = [], []
         for index, check in enumerate(checks):
-            label = f"{claim.id}/{part}/{index}"
-            found = list(check(Trial(level, seed, label, part, share, displays, drawn, problems)))
+            name = f"{part} {index + 1}" if len(checks) > 1 else part
+            trial = Trial(level, seed, f"{claim.id}/{name}", name, share, displays, drawn, problems)
+            found = list(check(trial))
             evidence += found
             settled.append(settle(found))
             problems += _disagreements(found, claim.built_in)

@@ -69,6 +69,8 @@ class Statement:
     """Words to set beside the formula, such as what its symbols mean."""
     let: Mapping[str, str] = field(default_factory=dict)
     """Abbreviations that the text may use, such as {"eta": "1/variance", "L(k)": ...}."""
+    effort: float = 1
+    """The share of the level's points to search, for quantities that are slow to evaluate."""
     thorough: bool = False
     """Also try points at high precision where floats show no gap, and narrower proofs."""
     simulator: Simulator | None = simulate
@@ -78,11 +80,11 @@ class Statement:
         cases = self._cases()
         families = list({case.family: case for case in cases}.values())
         trial.displays.extend(self._displays(families, trial.part))
-        outcomes = []
+        outcomes, level = [], replace(trial.level, points=round(self.effort * trial.level.points))
         for case in families:
             sides = language_sides(case.model, case.node)
             try:
-                outcome = search(sides, case.spans, trial, probes=2 * self.thorough)
+                outcome = search(sides, case.spans, replace(trial, level=level), 2 * self.thorough)
             except InputError as error:
                 summary = f"Cannot be evaluated over the whole range: {error}."
                 yield Evidence("numeric", Verdict.INCONCLUSIVE, trial.part, summary)
@@ -91,7 +93,7 @@ class Statement:
                 yield from self._failed(case, outcome, cases, trial)
                 return
             outcomes.append(outcome)
-        yield _proof(families, trial, self.thorough)
+        yield _proof(families[: trial.level.models], trial, self.thorough)
         largest = max(outcome.largest_gap for outcome in outcomes)
         whole = Outcome(Verdict.HOLDS, sum(outcome.tried for outcome in outcomes), largest)
         yield whole.evidence(trial.part, _structures(families), cases[0].node.name)
@@ -109,7 +111,7 @@ class Statement:
     def _displays(self, families: Sequence[_Case], part: str) -> Iterator[Display]:
         first = families[0]
         main = {x: s for x, s in first.spans.items() if "." not in x or x.startswith("frailty")}
-        scope = wording.listed(filter(None, [_structures(families), wording.ranges(main)]))
+        scope = "; ".join(filter(None, [_structures(families), wording.ranges(main)]))
         text = f"{part.capitalize()} ({scope}){self.note and '. '}{self.note}"
         shorthand = Shorthand(first.model, self.let)
         written = shorthand.parse(self.text)
@@ -124,7 +126,8 @@ class Statement:
         if outcome.example is None or outcome.widest is None:
             yield numeric
             return
-        yield _proof([case], trial, self.thorough)
+        if self.thorough or trial.level.models is None:
+            yield _proof([case], trial, self.thorough)
         yield replace(numeric, details={**numeric.details, "model": case.model.to_mapping()})
         # The models' own values come first: other claims share their paths, and they give curves.
         places = [[other for other in cases if other.family == case.family][:_PANELS]]
@@ -141,7 +144,10 @@ class Statement:
     def _simulated(self, cases: Sequence[_Case], trial: Trial) -> Iterator[Evidence]:
         if self.simulator is None or not observables(cases[0].node):
             return
-        cases, panels = list({case.model: case for case in cases}.values()), []
+        cases, panels = (
+            list({case.model: case for case in cases}.values())[: trial.level.models],
+            [],
+        )
         for case, share in zip(cases, trial.split(len(cases)), strict=True):
             window = window_in(case.model, case.spans)
             evidence, panel = simulate_statement(
@@ -154,7 +160,7 @@ class Statement:
 
 
 def _structures(cases: Sequence[_Case]) -> str:
-    return wording.listed(wording.structure(case.model) for case in cases)
+    return wording.structures([case.model for case in cases])
 
 
 def _proof(cases: Sequence[_Case], trial: Trial, thorough: bool) -> Evidence:

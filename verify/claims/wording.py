@@ -34,9 +34,17 @@ def relation(left: Formula, sign: str, right: Formula) -> Formula:
 
 def structure(model: Model) -> str:
     """Such as "GMPP, gamma frailty"."""
-    law = model.frailty.family.replace("inverse_gaussian", "inverse Gaussian")
-    frailty = "no" if model.frailty.degenerate else law
-    return f"{_KINDS.get(model.kind, type(model).__name__)}, {frailty} frailty"
+    return structures([model])
+
+
+def structures(models: Iterable[Model]) -> str:
+    """Such as "GMPP, gamma or lognormal frailty"."""
+    laws: dict[str, dict[str, None]] = {}
+    for model in models:
+        law = "no" if model.frailty.degenerate else model.frailty.family.replace("_g", " G")
+        laws.setdefault(_KINDS.get(model.kind, type(model).__name__), {})[law] = None
+    listed = {kind: " or ".join(", ".join(names).rsplit(", ", 1)) for kind, names in laws.items()}
+    return "; ".join(f"{kind}, {names} frailty" for kind, names in listed.items())
 
 
 def setting(model: Model, covariates: Mapping[str, float]) -> str:
@@ -45,10 +53,6 @@ def setting(model: Model, covariates: Mapping[str, float]) -> str:
     main |= {"alpha": getattr(model, "alpha", None), **covariates}
     values = [f"{name} = {value:.4g}" for name, value in main.items() if value is not None]
     return ", ".join([structure(model), *values])
-
-
-def listed(phrases: Iterable[str]) -> str:
-    return "; ".join(dict.fromkeys(phrases))
 
 
 def ranges(spans: Mapping[str, Span]) -> str:

@@ -13,7 +13,7 @@ from ....model.symbols import Floats, Formula
 from ....theory import laplace
 from ....theory.laplace import U, V, chi, zeta
 from ...charts import Chart, Panel, Series
-from ...claims import Algebra, Claim, Mean, Numbers, Trial, together
+from ...claims import Algebra, Claim, Mean, Numbers, Statement, Trial, together
 from ...claims.figures import COVERAGE
 from ...claims.wording import setting, structure
 from ...evidence import Evidence, Verdict
@@ -31,6 +31,7 @@ _FREE = {"v": "survival(t) * count_pmf(t, 0)"}
 _GAMMA_A = _FREE | {"A": "v**(1 + 1/eta)"}
 _SLOPE = "-M_prime / (v * (hazard(t, 0) + intensity(t, 0)))"
 _SLOPE_NOTE = "The left side is chi'(v), the rate of M over that of v. A is that of gamma frailty."
+_VARIANCES = {"frailty.variance": (0.05, 4)}
 _U = np.linspace(0.25, 3, 12)
 c, s = sp.Symbol("c", real=True), sp.Symbol("s", positive=True)
 
@@ -148,11 +149,15 @@ CLAIMS = [
         "The boundary condition from a mean of 1",
         [
             together(
-                says("dpsi(0) == 1", LIS), Mean("the mean of -W", _slope_at_zero, 1, effort=0.1)
+                Statement("dpsi(0) == 1", LIS, _VARIANCES),
+                Mean("the mean of -W", _slope_at_zero, 1, effort=0.1),
             )
         ],
         corrected=[
-            together(says("dpsi(0) == -1", LIS), Mean("the mean of -W", _slope_at_zero, -1))
+            together(
+                Statement("dpsi(0) == -1", LIS, _VARIANCES),
+                Mean("the mean of -W", _slope_at_zero, -1),
+            )
         ],
         finding="A sign is missing: the slope of a Laplace transform at 0 is minus the mean.",
         typographical=True,

@@ -70,6 +70,7 @@ def says(
 ) -> Statement:
     """A statement in the paper's notation, over the usual ranges as changed by `where`."""
     options.setdefault("note", " ".join(line for key, line in _LEGEND.items() if key in text))
+    options.setdefault("effort", 0.1 if "lifetime" in text else 1)
     return Statement(text, models, RANGES | (where or {}), let=NOTATION | (let or {}), **options)
 
 
