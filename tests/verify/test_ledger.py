@@ -26,6 +26,8 @@ def test_claim_gets_its_expected_verdict(name):
     if result.verdict != "holds":
         assert any(item.counterexample for item in result.evidence)
     assert all(x.statistic is not None for x in result.evidence if x.route == "monte-carlo")
+    # Without headroom a simulation would be inconclusive for some seeds, outside the budget.
+    assert all(x.details.get("headroom", 2) > 1 for x in result.evidence if x.verdict == "holds")
     assert pickle.loads(pickle.dumps(result.evidence)) == result.evidence
 
 

@@ -79,8 +79,11 @@ class Judgement:
 
     @property
     def confirmed(self) -> NDArray[np.bool_]:
-        limit = 0 if self.relation in ("<", ">") else self.tolerance
-        return (self.excess + self.width < limit) & self._informative
+        return (self.excess + self.width < self._limit) & self._informative
+
+    @property
+    def _limit(self) -> float:
+        return 0 if self.relation in ("<", ">") else self.tolerance
 
     @property
     def _informative(self) -> NDArray[np.bool_]:
@@ -88,12 +91,17 @@ class Judgement:
         return self.cells.relative(self.cells.error) > ROUNDING
 
     @property
-    def final(self) -> bool:
-        """Whether no cell is open that the largest sample would be sure to settle."""
+    def headroom(self) -> Floats:
+        """Above 1 where the largest sample is sure to either refute or confirm the cell."""
         cells = self.cells
-        eventual = cells.relative(self.critical * cells.error * np.sqrt(self.share))
-        reachable = (eventual < self.tolerance / 2) & (cells.support >= MIN_SUPPORT * self.share)
-        waiting = reachable & self._informative & ~self.confirmed
+        eventual = cells.relative(self.critical * cells.error + cells.bias) * np.sqrt(self.share)
+        room = self._limit - (0 if self.relation == "==" else self.excess)
+        usable = self._informative & (cells.support >= MIN_SUPPORT * self.share)
+        return np.divide(room, 2 * eventual, out=np.zeros(len(usable)), where=usable)
+
+    @property
+    def final(self) -> bool:
+        waiting = (self.headroom > 1) & ~self.confirmed
         return bool(self.refuted.any() or (self.confirmed.any() and not waiting.any()))
 
     @property
@@ -115,7 +123,7 @@ class Judgement:
                 f"{abs(self.gap[worst]):.1%} ± {self.width[worst]:.1%}."
             )
         elif verdict == Verdict.HOLDS:
-            within = "" if self.relation in ("<", ">") else f" within {self.tolerance:.0%}"
+            within = f" within {self.tolerance:.0%}" if self._limit else ""
             summary = (
                 f"Holds{within} in {self.confirmed.sum()} of {len(settled)} cells, "
                 f"on {cells.size:,} simulated subjects ({setting})."
@@ -134,6 +142,7 @@ class Judgement:
             "tolerance": self.tolerance,
             "false_alarm": self.false_alarm,
             "threshold": self.critical,
+            "headroom": float(np.nan_to_num(self.headroom).max()),
             "cells": rows,
             "untested": [cells.labels[i] for i in np.flatnonzero(~settled).tolist()],
         }

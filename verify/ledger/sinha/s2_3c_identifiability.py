@@ -178,7 +178,7 @@ CLAIMS = [
                 {"u": (0, 5)},
                 accuracy=1e-5,
             ),
-            says("intensity(t, 1) / intensity(t, 0) == hazard(t, 1) / hazard(t, 0)", LIS),
+            says(f"intensity(t, 1) / intensity(t, 0) == {_RATIO}", LIS),
         ],
         finding="With the corrected solution, psi comes back in closed form for gamma and inverse "
         "Gaussian frailty, and from simulated histories for all three laws.",
