@@ -33,9 +33,9 @@ class Level:
 LEVELS = {
     level.name: level
     for level in (
-        Level("quick", 0.10, 256_000, points=400, rounds=2, examples=0, proof_seconds=2, models=1),
-        Level("standard", 0.02, 6_400_000, points=1500, rounds=8, examples=100, proof_seconds=10),
-        Level("deep", 0.01, 25_600_000, points=20_000, rounds=20, examples=1000, proof_seconds=60),
+        Level("quick", 0.10, 360_000, points=400, rounds=2, examples=0, proof_seconds=2, models=1),
+        Level("standard", 0.02, 9_000_000, points=1500, rounds=8, examples=100, proof_seconds=10),
+        Level("deep", 0.01, 36_000_000, points=20_000, rounds=20, examples=1000, proof_seconds=60),
     )
 }
 

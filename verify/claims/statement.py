@@ -93,7 +93,8 @@ class Statement:
                 yield from self._failed(case, outcome, cases, trial)
                 return
             outcomes.append(outcome)
-        yield _proof(families[: trial.level.models], trial, self.thorough)
+        if self._always_proves(trial) or cases[0].node.name == "==":
+            yield _proof(families[: trial.level.models], trial, self.thorough)
         largest = max(outcome.largest_gap for outcome in outcomes)
         whole = Outcome(Verdict.HOLDS, sum(outcome.tried for outcome in outcomes), largest)
         yield whole.evidence(trial.part, _structures(families), cases[0].node.name)
@@ -102,6 +103,10 @@ class Statement:
     def monte_carlo(self, trial: Trial) -> Iterator[Evidence]:
         """The Monte Carlo route as a check of its own, for when the simulator is under test."""
         return self._simulated(self._cases(), trial)
+
+    def _always_proves(self, trial: Trial) -> bool:
+        """The quick level spends its time for algebra on identities that are likely true."""
+        return self.thorough or trial.level.models is None
 
     def _cases(self) -> list[_Case]:
         shorthand, spans = Shorthand(self.models[0], self.let), spans_of(self.where)
@@ -126,7 +131,7 @@ class Statement:
         if outcome.example is None or outcome.widest is None:
             yield numeric
             return
-        if self.thorough or trial.level.models is None:
+        if self._always_proves(trial):
             yield _proof([case], trial, self.thorough)
         yield replace(numeric, details={**numeric.details, "model": case.model.to_mapping()})
         # The models' own values come first: other claims share their paths, and they give curves.

@@ -19,7 +19,7 @@ BATCHES = 100
 FOREVER = 1e12
 """The horizon for whole lifetimes in a model whose cumulative hazard is bounded."""
 BLOCK_ROWS = 500_000
-ROWS_PER_SUBJECT = 4
+ROWS_PER_SUBJECT = 2.5
 """A model with longer histories than this gets fewer subjects, so that time stays bounded."""
 
 

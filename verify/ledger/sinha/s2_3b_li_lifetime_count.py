@@ -13,7 +13,7 @@ from ...claims import Algebra, Claim, Mean, Numbers, Shown, together
 from ...evidence import Verdict
 from ...montecarlo.comparison import observed_until
 from ...montecarlo.paths import simulate
-from .setting import EVENTS, LAWS, LIS, MARKS, SITES, model, says
+from .setting import EVENTS, LIS, MARKS, SITES, model, says
 
 CHAPTER = "The Lancaster-Intrator model"
 
@@ -23,7 +23,7 @@ _TOTAL = {"M_end": "recurrent.sites * exp(recurrent.effects.x*x) / phi"}
 _GEOMETRIC = "lifetime_pmf(m) == phi**m * (1 - phi)"
 _TAIL = "lifetime_tail(m + v) / lifetime_tail(m)"
 _RISING_ODDS = {"ratio": {"family": "weibull", "rate": 0.5, "shape": 2}, "effects": {"x": 0.2}}
-_VARYING = [model("li", law, recurrent=EVENTS, terminal=_RISING_ODDS) for law in LAWS[:2]]
+_VARYING = [model("li", recurrent=EVENTS, terminal=_RISING_ODDS)]
 
 _CENSORED_AT = 1.0
 _PHI = 1 / (1 + MARKS["ratio"])

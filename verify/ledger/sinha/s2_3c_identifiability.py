@@ -72,7 +72,7 @@ def _recovery(trial: Trial) -> Iterator[Evidence]:
     """Three laws of equal variance, each recovered from its simulated histories."""
     curves, ratios, reference = [], [], theory.evaluate(GAMMA, "psi(t)", t=_U)
     for group, (model, share) in enumerate(zip(LIS, trial.split(len(LIS)), strict=True)):
-        paths = Paths(observed_until(model, 2, {}), trial.level.subjects // 2, trial.seed)
+        paths = Paths(observed_until(model, 2, {}), trial.level.subjects // 3, trial.seed)
         truth = theory.evaluate(model, "psi(t)", t=_U)
         look = partial(recovered_psi, paths, u=_U, claimed=truth)
         judgement = judge(look, "==", trial.level.tolerance, share.false_alarm)

@@ -15,7 +15,7 @@ from ...evidence import Display
 LAWS = ("gamma", "lognormal", "inverse_gaussian")
 EVENTS = {"baseline": {"family": "weibull", "rate": 1.5, "shape": 0.9}, "effects": {"x": -0.3}}
 DEATH = {"baseline": {"family": "weibull", "rate": 0.4, "shape": 1.2}, "effects": {"x": 0.2}}
-MARKS = {"ratio": 0.8, "effects": {"x": 0.2}}
+MARKS = {"ratio": 0.6, "effects": {"x": 0.2}}
 SITES = {"sites": 4, "promotion": {"family": "exponential", "rate": 1}, "effects": {"x": -0.3}}
 
 
