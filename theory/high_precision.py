@@ -13,15 +13,15 @@ import sympy as sp
 from ..model import Model
 from ..model.errors import whole_number
 from ..model.expressions import ARITHMETIC, Node
-from ..model.symbols import FRAILTY, Formula
+from ..model.symbols import FRAILTY, TIME, Formula
 from . import nodes
 from .arrays import Numbers
 from .language import full_point, interpret, parse
 from .laws import Law, law_of
-from .nodes import VARIANCE, Unavailable
+from .nodes import SPAN, VARIANCE, Unavailable
 from .precise_quadrature import Real, integrate
-from .quantities import DECLARED
-from .symbolic import Derivation, fixed_values
+from .quantities import DECLARED, formula_of
+from .symbolic import Derivation, fixed_values, tidy
 from .wide import Wide
 
 Values = Mapping[Formula, Real]
@@ -78,22 +78,28 @@ def _exp(x: Real) -> Real:
     return mp.exp(x * mp.inf if abs(x) > 1e30 else x)
 
 
+def _power(base: Real, exponent: Real) -> Real:
+    return _exp(exponent * mp.log(base)) if abs(exponent) > 1e30 and base != 1 else base**exponent
+
+
 _FUNCTIONS: dict[str, Callable[..., Real]] = {
     **{name: _real(function) for name, function in ARITHMETIC.items()},
-    **{name: _real(getattr(mp, name)) for name in ("log", "sqrt", "gamma")},
+    **{name: _real(getattr(mp, name)) for name in ("log", "sqrt")},
+    "gamma": _real(lambda x: mp.gamma(x) if abs(x) < 1e30 else mp.inf),
     # Only the far probes of a tail or a limit get past 1e300, and there a wave counts as its mean.
     "sin": lambda x: mp.sin(x if abs(x) < 1e300 else 0),
     "cos": lambda x: mp.cos(x) if abs(x) < 1e300 else mp.mpf(0),
     "exp": _exp,
     "Add": lambda *xs: mp.fsum(xs),
     "Mul": lambda *xs: reduce(operator.mul, xs),
-    "Pow": _real(operator.pow),
+    **dict.fromkeys(("Pow", "**"), _real(_power)),
     "Abs": abs,
+    "Spread": lambda second, mean: second if second == mp.inf else second - mean**2,
     "Min": min,
+    "Heaviside": lambda x, at_zero: mp.mpf(x > 0) if x else at_zero,
     "factorial": mp.factorial,
     "besselk": mp.besselk,
     "lowergamma": lambda k, x: mp.gamma(k) if x > 10 * (k + mp.mp.prec) else mp.gammainc(k, 0, x),
-    "erf": mp.erf,
     "And": lambda *conditions: all(conditions),
     "LessThan": operator.le,
     "GreaterThan": operator.ge,
@@ -108,7 +114,8 @@ def _derived(law: Law, name: str, structure: tuple[tuple[Any, Formula], ...]) ->
     route = Derivation(
         law.model, {k: v for k, v in structure if isinstance(k, str)}, abstract=False
     )
-    return route.quantity(name, {k: v for k, v in structure if not isinstance(k, str)})
+    bound = {k: v for k, v in structure if not isinstance(k, str)}
+    return tidy(route.closed(formula_of(law, name), bound))
 
 
 class _Run:
@@ -201,7 +208,10 @@ class _Run:
             x = mp.exp(u)
             return integrand({variable: x}) * x
 
-        breaks = [] if variable == FRAILTY else [mp.log(str(cut)) for cut in self.law.breaks]
+        breaks = [mp.log(str(cut)) for cut in self.law.breaks]
+        if variable == FRAILTY:  # w moves a baseline's jumps only where it speeds up time
+            time = values.get(SPAN, values.get(TIME)) if self.law.events.time_power else None
+            breaks = [cut - mp.log(time) for cut in breaks] if time else []
         reach = 22 if variable == FRAILTY else 10
         return integrate(in_logs, end, breaks, mp.mpf(10) ** -self.digits, reach)
 

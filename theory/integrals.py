@@ -18,8 +18,8 @@ from .wide import Wide
 
 _LOG_FRAILTY_EDGES = np.array([-1e4, -500, -50, -12, -4, -1.5, 0, 1.5, 4, 12, 50, 500, 1e4])
 _LOG_TIME_EDGES = np.array([-40, -12, -4, -1.5, 0, 1.5, 4, 12, 40])
-_LOG_RANGE = 138.0
-"""Time and the cumulative rates are followed from exp(-138) to exp(138), or 1e60."""
+_LOG_RANGE = 300.0
+"""The cumulative rates are followed from exp(-300) to exp(300), and time twice as far."""
 
 
 def final(numbers: Numbers, formula: Formula) -> Wide:
@@ -89,32 +89,48 @@ def integral(numbers: Numbers, formula: Formula) -> Wide:
         return numbers.of(closed)
     shape, chosen = numbers.rows(formula)
     count = np.prod(shape, dtype=int)
-    everyone = chosen(slice(None))
-    end = everyone.logs(until, (count, 1))
+    end = chosen(slice(None)).logs(until, (count, 1))[:, 0]
     started = end > -np.inf
     end = np.where(started, end, 0)
-    low, high = _safe_times(everyone, integrand, end)
-    high = high if until == FOREVER else end
-    low = np.minimum(low, high - 12)
-    inner = np.clip(np.concatenate([_LOG_TIME_EDGES, np.log(law.breaks)]), low, high)
+
+    def at(rows: Any, u: Floats) -> Numbers:
+        return chosen(rows).at({variable: Wide.from_log(u)})
 
     def log_integrand(rows: Any, u: Floats) -> Floats:
-        return chosen(rows).at({variable: Wide.from_log(u)}).logs(integrand, u.shape) + u
+        return at(rows, u).logs(integrand, u.shape) + u
 
-    edges = np.sort(np.hstack([low, inner, high]), axis=1)
+    cuts = np.log(law.breaks)
+    if integrand.has(*nodes.NUMERIC_ONLY):  # a probe would cost as much as the integral
+        low, high = np.minimum(end, 0) - _LOG_RANGE / 2, end
+    else:
+        low = _reach(at, integrand, np.minimum(end, cuts.min(initial=0)), -1)
+        last = np.full(count, cuts.max(initial=0))
+        high = _reach(at, integrand, last, 1) if until == FOREVER else end
+    inner = np.clip(np.concatenate([_LOG_TIME_EDGES, cuts]), low[:, None], high[:, None])
+    edges = np.sort(np.column_stack([low, inner, high]), axis=1)
     logs = log_integral(log_integrand, edges, (True, until == FOREVER))
-    return Wide.from_log(np.where(started[:, 0], logs, -np.inf).reshape(shape))
+    return Wide.from_log(np.where(started, logs, -np.inf).reshape(shape))
 
 
-def _safe_times(numbers: Numbers, integrand: Formula, end: Floats) -> tuple[Floats, Floats]:
-    """The range of log time within which the kernel's arguments are ordinary doubles."""
-    reach = _LOG_RANGE * 0.8 ** np.arange(24)
-    grid = np.minimum(np.concatenate([-reach, reach]), end)
-    safe = np.ones(grid.shape, dtype=bool)
-    at = numbers.at({SPAN: Wide.from_log(grid)})
-    for cumulative in (nodes.mu(SPAN), nodes.H(SPAN)):
-        if integrand.has(cumulative):
-            logs = at.logs(cumulative, grid.shape)
-            safe &= (np.abs(logs) <= _LOG_RANGE) | (logs == -np.inf)
-    low, high = np.where(safe, grid, 0).min(axis=1), np.where(safe, grid, 0).max(axis=1)
-    return low[:, None], high[:, None]
+def _reach(
+    at: Callable[[Any, Floats], Numbers], integrand: Formula, start: Floats, outward: int
+) -> Floats:
+    """Walk out in log time until the integrand has died away, or doubles are about to run out."""
+    reached, peak = start + outward / 2, np.full(len(start), -np.inf)
+    rows = np.arange(len(start))
+    for distance in np.geomspace(0.5, 2 * _LOG_RANGE, 28):
+        u = (start[rows] + outward * distance)[:, None]
+        safe = np.ones(len(rows), dtype=bool)
+        for cumulative in (nodes.mu(SPAN), nodes.H(SPAN)):
+            if integrand.has(cumulative):
+                logs = at(rows, u).logs(cumulative, u.shape)[:, 0]
+                safe &= (outward * logs <= _LOG_RANGE) | np.isneginf(logs)
+        rows, u = rows[safe], u[safe]
+        if not len(rows):
+            break
+        logs = (at(rows, u).logs(integrand, u.shape) + u)[:, 0]
+        reached[rows], peak[rows] = u[:, 0], np.maximum(peak[rows], logs)
+        rows = rows[~(logs < peak[rows] - 45)]
+        if not len(rows):
+            break
+    return reached

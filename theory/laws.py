@@ -65,8 +65,14 @@ class Law:
 
     def concrete(self, formula: Formula) -> Formula:
         """The formula with the model's baselines written out."""
-        calls = formula.atoms(*self.curves)
-        return formula.xreplace({c: self.curves[c.func].xreplace({TIME: c.args[0]}) for c in calls})
+
+        def written(call: Formula) -> Formula:
+            curve = self.curves[call.func]
+            if call.has(SPAN, FRAILTY):
+                curve = _unbranched(curve)
+            return curve.xreplace({TIME: call.args[0]})
+
+        return formula.xreplace({call: written(call) for call in formula.atoms(*self.curves)})
 
     def mean(self, formula: Formula) -> Formula:
         """The mean over the frailty, as a kernel wherever the formula has that shape."""
@@ -101,6 +107,18 @@ class Law:
     def never_dies(self) -> Formula:
         ever = Final(H(SPAN))
         return self.mean(sp.exp(-self.risk.xreplace({H(TIME): ever})))
+
+
+def _unbranched(curve: Formula) -> Formula:
+    """Pieces as a sum of steps. Under an integral, sympy would multiply all their cases out."""
+
+    def steps(*cases: Formula) -> Formula:
+        ends = [case.cond.gts - case.cond.lts for case in cases[:-1]]
+        after = [ONE, *(sp.Heaviside(-end, 0) for end in ends)]
+        until = [*(sp.Heaviside(end, 1) for end in ends), ONE]
+        return sp.Add(*(c.expr * a * b for c, a, b in zip(cases, after, until, strict=True)))
+
+    return curve.replace(sp.Piecewise, steps)
 
 
 class PoissonLaw(Law):

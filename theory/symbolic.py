@@ -44,6 +44,15 @@ def fixed_values(model: Model, point: Mapping[str, Any], symbolic: bool) -> dict
     return {name: exact(float(value)) for name, value in (defaults | given).items()}
 
 
+class TimeIntegral(sp.Integral):
+    """Not marked as a number, or sympy would spend minutes on its value just to print a sum."""
+
+    is_number = False  # pyright: ignore[reportAssignmentType, reportIncompatibleMethodOverride]
+
+    def _eval_evalf(self, prec: int) -> Formula:
+        return sp.Integral(*self.args)._evalf(prec)
+
+
 class Derivation:
     """Formulas of one model, with some names given values or replaced by narrower symbols."""
 
@@ -72,7 +81,8 @@ class Derivation:
     def finished(self, formula: Formula) -> Formula:
         for value, symbol in reversed(self._held.items()):
             formula = substitute(formula, {symbol: value})
-        return formula
+        constants = (x for x in formula.atoms(sp.Integral) if x.is_number and x.has(SPAN))
+        return formula.xreplace({x: TimeIntegral(*x.args) for x in constants})
 
     def of(self, node: Node, quantity: Callable[..., Formula] | None = None) -> Formula:
         def number(value: Any) -> Formula:
@@ -87,7 +97,7 @@ class Derivation:
         )
 
     def quantity(self, name: str, bound: Mapping[Formula, Formula]) -> Formula:
-        return self.closed(formula_of(self.law, name), bound)
+        return tidy(self.closed(formula_of(self.law, name), bound).replace(Spread, _spread))
 
     def closed(self, formula: Formula, bound: Mapping[Formula, Formula]) -> Formula:
         """A formula of nodes.py at these arguments, with its means and limits worked out."""
@@ -101,7 +111,7 @@ class Derivation:
         formula = formula.replace(
             lambda part: part.func in (Kernel, Mean), lambda mean: self._mean(mean, values)
         )
-        return tidy(substitute(formula, values).replace(Spread, _spread))
+        return substitute(formula, values)
 
     def _mean(self, mean: Formula, values: Mapping[Formula, Formula]) -> Formula:
         density, averaged = mean.args[0], substitute(integrand_of(mean), values)
@@ -125,7 +135,8 @@ def _limit(formula: Formula) -> Formula:
 def _spread(second: Formula, mean: Formula) -> Formula:
     if second == FOREVER:
         return FOREVER
-    finite = [part.args[0].cond for part in second.atoms(sp.Piecewise) if part.has(FOREVER)]
+    guards = (part.args for part in second.atoms(sp.Piecewise))
+    finite = [cases[0].cond for cases in guards if cases[-1].expr == FOREVER]
     return sp.Piecewise((second - mean**2, sp.And(*finite)), (FOREVER, True))
 
 
