@@ -15,8 +15,12 @@ MAX_SITES = 1e15
 _ADVICE = "Lower n, the rates or their effects, or set a shorter design.horizon"
 
 
+class SizeError(InputError):
+    """A simulation that would be too large."""
+
+
 def too_many_rows() -> InputError:
-    return InputError(f"this simulation would pass the limit of {MAX_ROWS:,} rows. {_ADVICE}")
+    return SizeError(f"this simulation would pass the limit of {MAX_ROWS:,} rows. {_ADVICE}")
 
 
 def endless() -> InputError:
@@ -43,7 +47,7 @@ class Allowance:
         if not self.rows >= 0:
             raise too_many_rows()
         if self.stepped < 0:
-            raise InputError(
+            raise SizeError(
                 f"the events explode or subjects never die: a block of up to {BLOCK:,} subjects "
                 f"passed the limit of {MAX_STEPPED:,} points drawn step by step. {_ADVICE}"
             )
