@@ -62,7 +62,10 @@ def sample_posterior(
         values, _ = coordinates.natural(z)
         return np.column_stack([values[name] for name in problem.names])
 
-    drawn, diagnostics = sample(density, coordinates.start(), parameters, chains, draws, seed, jobs)
+    hubs = [problem.names.index(x) for x in ("alpha", "frailty.variance") if x in problem.names]
+    drawn, diagnostics = sample(
+        density, coordinates.start(), hubs, parameters, chains, draws, seed, jobs
+    )
     by_name = dict(zip(problem.names, drawn, strict=True))
     prior = Prior(problem.model, density.reference, problem.strata)
     return Posterior(by_name, diagnostics, problem, prior, seed)

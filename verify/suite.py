@@ -51,13 +51,15 @@ def run(
     if targets:
         return Run(depth.name, seed, replay, results)
 
+    from .calibration import run_calibrations
     from .faults import FAULTS, check_fault
     from .ledger import errata
 
     planted = [fault for fault in FAULTS if fault.gross or depth.name == "deep"]
     check = partial(check_fault, level=depth, seed=seed)
     faults = list(run_tasks(check, planted, jobs, "planted faults", progress))
-    return Run(depth.name, seed, replay, results, (), faults, errata())
+    calibration, sampler_faults = run_calibrations(depth.name, seed, jobs, progress)
+    return Run(depth.name, seed, replay, results, calibration, faults + sampler_faults, errata())
 
 
 def _check_all(claims: Sequence[Claim | str], level: Level, seed: int) -> list[ClaimResult]:

@@ -1,6 +1,7 @@
 """Warm-up: bring a proposal close to the posterior, by rounds of importance sampling."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,12 +9,12 @@ import numpy as np
 from ...model.errors import InputError
 from ...model.symbols import Floats
 from ..objective import Objective
-from ..optimise import climb
+from ..optimise import Peak, climb
 from .chain import Kernel
 from .mixture import Mixture, effective_size, refit
 from .tilt import Tilted, cubic_terms
+from .windows import patchwork
 
-_MAX_COMPONENTS = 6
 _MAX_CUBIC_TERMS = 700
 _MAX_THINNING = 25
 
@@ -23,6 +24,7 @@ class Warmup:
     """The pilot points seen so far, and the best proposal made from them."""
 
     objective: Objective
+    peak: Peak
     proposal: Mixture
     rng: np.random.Generator
     points: list[Floats] = field(default_factory=list)
@@ -40,32 +42,38 @@ class Warmup:
         # Coordinates are standardised, so a direction wider than this is only locally flat.
         sizes, directions = np.linalg.eigh(peak.covariance)
         covariance = directions * np.minimum(sizes, 9) @ directions.T
-        return cls(objective, Mixture.guarded(np.ones(1), peak.z[None], covariance[None]), rng)
+        return cls(
+            objective, peak, Mixture.guarded(np.ones(1), peak.z[None], covariance[None]), rng
+        )
 
     def try_cubic(self) -> bool:
         """Take a first pilot, and say whether a cubic fitted to it makes a good enough proposal."""
         terms = cubic_terms(self.proposal.means.shape[1])
         z, log_density = self._pilot(3 * terms if terms <= _MAX_CUBIC_TERMS else 0)
-        if terms <= _MAX_CUBIC_TERMS and self.efficiency > 0.45:
+        if terms <= _MAX_CUBIC_TERMS and self.efficiency > 0.6:
             tilted, efficiency = Tilted.fit(self.proposal, z, log_density)
-            if efficiency > 0.8:
+            if efficiency > 0.88:
                 self.tilted, self.efficiency = tilted, efficiency
         return self.tilted is not None
 
-    def improve(self, rounds: int, wanted: float, effort: int = 1) -> None:
-        """Refit the mixture until a pilot drawn from it is as efficient as `wanted`."""
-        self.tilted = None
-        for _ in range(rounds):
-            self._refit()
-            self._pilot(effort * 1500)
-            if self.efficiency > wanted:
+    def patch(self, hubs: Sequence[int], effort: int = 1) -> None:
+        """Replace the proposal by local pieces over the hubs, and correct those by pilots."""
+        peak, sd = self.peak, np.sqrt(np.diagonal(self.peak.covariance))
+        chosen = list(dict.fromkeys([*hubs, *np.argsort(-sd).tolist()]))[:2]
+        spacing = np.full(len(sd), np.inf)
+        spacing[chosen] = np.clip(1.3 * sd[chosen], 0.5, 1.0) / effort**0.5
+        # Events say little of alpha's sign when they are few, so look on the other side too.
+        mirrored = peak.z.copy()
+        mirrored[chosen[0]] *= -1
+        starts = [peak.z, mirrored, *(self.starting_point() for _ in range(effort - 1))]
+        self.tilted, self.proposal = None, patchwork(self.objective, np.array(starts), spacing)
+        for _ in range(2):
+            self._pilot(effort * 1000)
+            self.proposal = refit(
+                self.proposal, np.vstack(self.points), np.concatenate(self.weights)
+            )
+            if self.efficiency > 0.35:
                 break
-        self._refit()
-
-    def _refit(self) -> None:
-        weights, size = np.concatenate(self.weights), self.proposal.means.shape[1]
-        components = int(np.clip(effective_size(weights) / (size * (size + 3)), 1, _MAX_COMPONENTS))
-        self.proposal = refit(self.proposal, np.vstack(self.points), weights, components)
 
     def _pilot(self, least: int) -> tuple[Floats, Floats]:
         z = self.proposal.draw(self.rng, max(least, 500, 60 * self.proposal.means.shape[1]))
@@ -89,7 +97,10 @@ class Warmup:
         """The frozen transition that the chains then use."""
         thinning = effort * min(math.ceil(0.85 / self.efficiency), _MAX_THINNING)
         return Kernel(
-            self.tilted or self.proposal, thinning, self.log_mass + math.log(8 * thinning)
+            self.tilted or self.proposal,
+            self.proposal,
+            thinning,
+            self.log_mass + math.log(8 * thinning),
         )
 
     def starting_point(self) -> Floats:

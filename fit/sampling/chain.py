@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import log_softmax
 
 from ...model.symbols import Floats
 from ..objective import Objective
@@ -24,6 +25,8 @@ class Kernel:
     """
 
     proposal: Mixture | Tilted
+    shapes: Mixture
+    """Its components supply the local metric of a Hamiltonian move."""
     thinning: int
     sticky: float
 
@@ -54,8 +57,11 @@ class Kernel:
     def _glide(
         self, objective: Objective, z: Floats, weight: float, rng: np.random.Generator
     ) -> tuple[Floats, float]:
+        # The metric is drawn by its component's share at z, so that share enters the acceptance.
+        log_shares = log_softmax(self.shapes.log_parts(z[None])[:, 0])
+        chosen = np.argmax(log_shares + rng.gumbel(size=len(log_shares)))
         # A random step size needs no tuning and still suits the narrow end of a funnel.
-        step = math.exp(rng.uniform(-2.5, 0)) * len(z) ** -0.25 * self.proposal.overall_root
+        step = math.exp(rng.uniform(-1.8, 0.2)) * len(z) ** -0.25 * self.shapes.roots[chosen]
         momentum, there = rng.standard_normal(len(z)), z
         value, slope = objective.with_gradient(z[None])
         energy = momentum @ momentum / 2 - value[0]
@@ -69,5 +75,8 @@ class Kernel:
                 momentum = momentum + slope[0] @ step / 2
             moved = float(value[0] - self.proposal.log_density(there[None])[0])
             loss = momentum @ momentum / 2 - value[0] - energy
+            loss += (
+                log_shares[chosen] - log_softmax(self.shapes.log_parts(there[None])[:, 0])[chosen]
+            )
         accepted = moved > self.sticky and loss < rng.standard_exponential()
         return (there, moved) if accepted else (z, weight)

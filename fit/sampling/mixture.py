@@ -9,7 +9,7 @@ from scipy.special import gammaln
 
 from ...model.symbols import Floats
 
-_BODY_FREEDOM = 14.0
+_BODY_FREEDOM = 10.0
 _TAIL_FREEDOM = 4.0
 _TAIL_SHARE = 0.06
 _TAIL_WIDENING = 1.6
@@ -43,74 +43,74 @@ class Mixture:
 
     @cached_property
     def _whiteners(self) -> Floats:
-        return np.linalg.inv(self.roots)
+        inverses = np.linalg.inv(self.roots)
+        affine = np.concatenate([inverses, -inverses @ self.means[:, :, None]], axis=2)
+        return affine.reshape(self.means.size, -1)
 
     def draw(self, rng: np.random.Generator, n: int) -> Floats:
         component = np.searchsorted(np.cumsum(self.shares[:-1]), rng.random(n))
         freedom = self.freedom[component]
         z = rng.standard_normal((n, self.means.shape[1]))
         z *= np.sqrt(freedom / rng.chisquare(freedom))[:, None]
-        for k, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
-            rows = np.flatnonzero(component == k)
-            z[rows] = z[rows] @ root.T + mean
-        return z
+        return self.means[component] + np.einsum("nij,nj->ni", self.roots[component], z)
+
+    def whitened(self, z: Floats) -> Floats:
+        """The points in each component's own axes, as (component, axis, point)."""
+        white = self._whiteners @ np.vstack([z.T, np.ones(len(z))])
+        return white.reshape(*self.means.shape, len(z))
 
     def log_parts(self, z: Floats) -> Floats:
         """Each component's log share and density, as (component, point)."""
-        size, freedom = z.shape[1], self.freedom[:, None]
-        white = self._whiteners @ z.T - self._whiteners @ self.means[:, :, None]
+        white = self.whitened(z)
         distance = np.einsum("kdn,kdn->kn", white, white)
+        freedom = self.freedom[:, None]
+        return self._log_peaks[:, None] - (freedom + z.shape[1]) / 2 * np.log(
+            1 + distance / freedom
+        )
+
+    @cached_property
+    def _log_peaks(self) -> Floats:
+        size, freedom = self.means.shape[1], self.freedom
         log_volume = np.log(np.diagonal(self.roots, axis1=1, axis2=2)).sum(axis=1)
-        constant = gammaln((freedom + size) / 2) - gammaln(freedom / 2)
-        constant += (np.log(self.shares) - log_volume)[:, None] - size / 2 * np.log(freedom * np.pi)
-        return constant - (freedom + size) / 2 * np.log(1 + distance / freedom)
+        log_volume += size / 2 * np.log(freedom * np.pi)
+        return (
+            np.log(self.shares) + gammaln((freedom + size) / 2) - gammaln(freedom / 2) - log_volume
+        )
 
     def log_density(self, z: Floats) -> Floats:
-        parts = self.log_parts(z)
-        top = parts.max(axis=0)
-        return top + np.log(np.exp(parts - top).sum(axis=0))
+        density, block = np.empty(len(z)), max(64, 100_000 // self.means.size)
+        for first in range(0, len(z), block):
+            parts = self.log_parts(z[first : first + block])
+            top = parts.max(axis=0)
+            density[first : first + block] = top + np.log(np.exp(parts - top).sum(axis=0))
+        return density
 
 
 def effective_size(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def refit(previous: Mixture, z: Floats, weights: Floats, components: int) -> Mixture:
-    """Weighted EM. Components are shrunk to a common shape, so that few points do no harm."""
+def refit(previous: Mixture, z: Floats, weights: Floats) -> Mixture:
+    """A step of weighted EM. Each component moves only as far as its own points justify."""
     size = z.shape[1]
     weights = weights * (effective_size(weights) / weights.sum())
-    kept = weights > 1e-3 * weights.mean()
-    z, weights = z[kept], weights[kept]
-    known = previous.overall_root @ previous.overall_root.T
-    mixture = _maximise(z, weights[None], known, size + 2)
-    if components == 1:
-        return mixture
-    overall = mixture.overall_root @ mixture.overall_root.T
-    membership = _split(z, weights, mixture, components)
-    for _ in range(5):
-        mixture = _maximise(z, membership * weights, overall, size / 2)
-        parts = mixture.log_parts(z)[:-1]
-        membership = np.exp(parts - parts.max(axis=0))
-        membership /= membership.sum(axis=0)
-    return _maximise(z, membership * weights, overall, size / 2)
+    kept = weights > 0.02 * weights.mean()
+    z, parts = z[kept], previous.log_parts(z[kept])[:-1]
+    membership = np.exp(parts - parts.max(axis=0))
+    membership *= weights[kept] / membership.sum(axis=0)
+    totals, means, roots = membership.sum(axis=1), previous.means[:-1], previous.roots[:-1]
 
+    # Skewness moves every component alike in its own axes, so that part is pooled.
+    white = previous.whitened(z)[:-1]
+    weighted = white * membership[:, None]
+    sums, squares = weighted.sum(axis=2), weighted @ white.transpose(0, 2, 1)
+    common_shift = sums.sum(axis=0) / (totals.sum() + 1)
+    common_square = (squares.sum(axis=0) + size * np.eye(size)) / (totals.sum() + size)
+    pull = 3 * size
+    shifts = (sums + pull * common_shift) / (totals + pull)[:, None]
+    spreads = (squares + pull * common_square) / (totals + pull)[:, None, None]
+    spreads -= shifts[:, :, None] * shifts[:, None]
 
-def _maximise(z: Floats, weights: Floats, anchor: Floats, pull: float) -> Mixture:
-    totals = weights.sum(axis=1)
-    weights, totals = weights[totals > 0.1], totals[totals > 0.1]
-    means = weights @ z / totals[:, None]
-    apart = z.T - means[:, :, None]
-    scatter = (apart * weights[:, None]) @ apart.transpose(0, 2, 1)
-    covariances = (scatter + pull * anchor) / (totals + pull)[:, None, None]
-    return Mixture.guarded(totals / totals.sum(), means, covariances)
-
-
-def _split(z: Floats, weights: Floats, single: Mixture, components: int) -> Floats:
-    """Starting memberships: slices across the direction of most departure from normal."""
-    white = np.linalg.solve(single.overall_root, (z - single.means[0]).T).T
-    # The leading direction of the third moments is where the posterior bends or funnels.
-    third = (white.T * weights) @ (white[:, :, None] * white[:, None, :]).reshape(len(z), -1)
-    order = np.argsort(white @ np.linalg.eigh(third @ third.T)[1][:, -1])
-    slices = np.empty(len(z), dtype=int)
-    slices[order] = np.cumsum(weights[order]) / weights.sum() * (components - 1e-9)
-    return (slices == np.arange(components)[:, None]).astype(float)
+    shares = totals + 3 * len(totals) * previous.shares[:-1]
+    means = means + np.einsum("kij,kj->ki", roots, shifts)
+    return Mixture.guarded(shares / shares.sum(), means, roots @ spreads @ roots.transpose(0, 2, 1))

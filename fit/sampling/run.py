@@ -1,6 +1,6 @@
 """Warm up, run the chains, and work harder if they did not mix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
@@ -22,6 +22,7 @@ _thread_pools = cache(ThreadpoolController)
 def sample(
     objective: Objective,
     start: Floats,
+    hubs: Sequence[int],
     report: Callable[[Floats], Floats],
     chains: int,
     draws: int,
@@ -33,7 +34,7 @@ def sample(
     with _thread_pools().limit(limits=1), ThreadPoolExecutor(jobs) as pool:
         warmup = Warmup.begin(objective, start, stream(seed, "warm-up"))
         if not warmup.try_cubic():
-            warmup.improve(rounds=6, wanted=0.5)
+            warmup.patch(hubs)
         effort = 1
         while True:
             run = partial(warmup.kernel(effort).run, objective)
@@ -47,7 +48,7 @@ def sample(
             if effort == _MAX_EFFORT or _has_mixed(diagnostics, chains * draws):
                 return drawn, diagnostics
             effort *= 2
-            warmup.improve(rounds=2, wanted=0.6, effort=effort)
+            warmup.patch(hubs, effort)
 
 
 def _has_mixed(diagnostics: Diagnostics, total: int) -> bool:

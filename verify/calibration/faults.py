@@ -1,0 +1,86 @@
+"""Samplers that are wrong on purpose. Calibration must refute each."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...events import CENSORED, EventTable
+from ...fit.objective import LogPosterior
+from ...fit.problem import Problem
+from ...model import Model
+from ...model.priors import Prior
+from ...model.scales import Reference
+from ...model.seeds import stream
+from ...model.symbols import Floats
+from .experiment import DRAWS
+from .parametric import Sampler, draws_of, our_sampler
+
+Draws = Mapping[str, Floats]
+
+
+def _the_prior(table: EventTable, model: Model, seed: int) -> Draws:
+    return Prior(model, Reference.of_design(model)).draw(stream(seed), DRAWS)
+
+
+def _half_the_subjects(table: EventTable, model: Model, seed: int) -> Draws:
+    return our_sampler(table.take(np.arange(table.n_subjects // 2)), model, seed)
+
+
+def _w_for_its_power(table: EventTable, model: Model, seed: int) -> Draws:
+    problem = Problem.build(table, model, fixed={"alpha": 1})
+    drawn = draws_of(LogPosterior(problem, Reference.of_design(model)), seed)
+    # A likelihood without alpha leaves its prior untouched.
+    return {**drawn, "alpha": _the_prior(table, model, seed)["alpha"]}
+
+
+def _no_jacobian(table: EventTable, model: Model, seed: int) -> Draws:
+    density = LogPosterior(Problem.build(table, model), Reference.of_design(model))
+    density.jacobian = 0.0
+    return draws_of(density, seed)
+
+
+def _scale_for_rate(table: EventTable, model: Model, seed: int) -> Draws:
+    drawn = our_sampler(table, model, seed)
+    rate, shape = drawn["recurrent.baseline.rate"], drawn["recurrent.baseline.shape"]
+    with np.errstate(over="ignore"):
+        return {**drawn, "recurrent.baseline.rate": np.clip(rate ** (-1 / shape), 1e-30, 1e30)}
+
+
+def _last_interval_dropped(table: EventTable, model: Model, seed: int) -> Draws:
+    after_events = (table.status == CENSORED) & (table.start > 0)
+    cut = replace(table, stop=np.where(after_events, table.start, table.stop))
+    return our_sampler(cut, model, seed)
+
+
+def _too_narrow(table: EventTable, model: Model, seed: int) -> Draws:
+    narrowed = {}
+    for name, draws in our_sampler(table, model, seed).items():
+        positive = model.parameters[name].domain.low == 0
+        free = np.log(draws) if positive else draws
+        free = free.mean() + 0.8 * (free - free.mean())
+        narrowed[name] = np.exp(free) if positive else free
+    return narrowed
+
+
+class SamplerFault(NamedTuple):
+    id: str
+    description: str
+    sampler: Sampler
+    replicates: int
+    """Enough to catch it all but surely. Gross faults need few."""
+    gross: bool = False
+
+
+FAULTS = (
+    SamplerFault("sampler/prior", "returns the prior", _the_prior, 40, gross=True),
+    SamplerFault("sampler/half", "ignores half the subjects", _half_the_subjects, 200),
+    SamplerFault("sampler/power", "uses w in place of w^alpha", _w_for_its_power, 100),
+    SamplerFault("sampler/jacobian", "leaves out the log Jacobian", _no_jacobian, 400),
+    SamplerFault("sampler/scale", "gives a Weibull's scale as its rate", _scale_for_rate, 40, True),
+    SamplerFault(
+        "sampler/censored", "drops the last censored interval", _last_interval_dropped, 100
+    ),
+    SamplerFault("sampler/narrow", "is 20% too narrow", _too_narrow, 1000),
+)
