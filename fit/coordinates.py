@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 import sympy as sp
 
-from ..model.scales import Scale, scales
+from ..model.scales import REFERENCE_TIME, Scale, scales
 from ..model.spec import dotted
 from ..model.symbols import Floats, Formula, exact
 from .gradients import Gradient, Values, pull_back, stacked
@@ -49,6 +50,7 @@ class Coordinates:
         problem: Problem,
         limits: Mapping[str, tuple[float, float]] | None = None,
         stretched: bool = False,
+        prior_time: float | None = None,
     ) -> None:
         self.names, self._problem = problem.names, problem
         usual = scales(problem.model, problem.strata)
@@ -61,6 +63,10 @@ class Coordinates:
             elif stretched and (name == ALPHA or "parameters" in path):
                 size = 1 if name == ALPHA else abs(value) or 1
                 free[name] = _Stretched(scale.symbol, low, high, factor=1 / exact(size))
+            elif prior_time and path[0] == "recurrent" and not problem.table.counts.any():
+                # With no events the prior shapes this baseline, and is straight at its own time.
+                offset = scale.offset.xreplace({REFERENCE_TIME: exact(prior_time)})
+                free[name] = replace(scale, offset=offset)
         self.scales = free
         self._maps = _maps(tuple(free.values()))
         self._constants = problem.reference.values | problem.held

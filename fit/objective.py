@@ -62,7 +62,8 @@ class LogPosterior(_LogDensity):
     def __init__(self, problem: Problem, reference: Reference | None = None) -> None:
         limits = {name: prior.support for name, prior in problem.model.priors.items()}
         self.problem, self.reference = problem, reference or problem.reference
-        self.likelihood, self.coordinates = Likelihood(problem), Coordinates(problem, limits)
+        self.likelihood = Likelihood(problem)
+        self.coordinates = Coordinates(problem, limits, prior_time=reference and reference.time)
         self._prior = log_prior(problem.model, problem.names, problem.strata)
 
 
