@@ -6,12 +6,13 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 
 from ..reports.versions import version
+from .calibrate import calibrate
 from .derive import derive
 from .simulate import simulate
 from .terminal import complain, errors, output
 from .verify import verify
 
-COMMANDS = (verify, simulate, derive)
+COMMANDS = (verify, simulate, derive, calibrate)
 BAD_INPUT, INTERRUPTED = 2, 130
 
 

@@ -61,6 +61,17 @@ def test_the_whole_run_always_writes_its_report(recurra, project, monkeypatch, m
         assert (project / name).read_bytes().startswith(b"%PDF")
 
 
+def test_calibrate_reports_its_ranks(recurra, project):
+    files = ("--json", "a.json", "--report", "a.pdf")
+    result = recurra("calibrate", "gmpp.toml", "--replicates", 8, "--jobs", 1, *files)
+    record = json.loads((project / "a.json").read_text())
+    (calibration,) = record["calibration"]
+    assert result.status == (calibration["verdict"] != "holds")
+    assert len(calibration["ranks"]["alpha"]) + len(calibration["failures"]) == 8
+    assert record["command"] == "recurra calibrate gmpp.toml --replicates 8 -n 100 --seed 1"
+    assert "Calibration report" in pypdf.PdfReader("a.pdf").pages[0].extract_text()
+
+
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
@@ -83,6 +94,8 @@ def test_the_whole_run_always_writes_its_report(recurra, project, monkeypatch, m
         ("simulate claims.toml -n 5 -o a.csv", "claims.toml"),
         ("simulate '[/red]\x1b.toml' -n 5 -o a.csv", r"[/red]\x1b.toml"),
         ("derive gmpp.toml 'hazrd(t, m)'", "did you mean 'hazard'"),
+        ("calibrate gmpp.toml --replicates 0", "replicates"),
+        ("calibrate gmpp.toml --report gmpp.toml", "is an input"),
     ],
 )
 def test_bad_input_names_its_cause_and_touches_no_file(recurra, project, command, cause):

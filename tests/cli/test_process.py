@@ -22,7 +22,7 @@ def imported(result):
 
 @pytest.mark.parametrize(
     ("arguments", "shown"),
-    [(["--help"], "derive"), (["verify", "--help"], "--level"), (["--version"], r"\d+\.\d+")],
+    [(["--help"], "calibrate"), (["verify", "--help"], "--level"), (["--version"], r"\d+\.\d+")],
 )
 def test_help_loads_no_numerical_library(arguments, shown):
     result = python("-X", "importtime", "-c", MAIN, *arguments)

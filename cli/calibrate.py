@@ -1,0 +1,39 @@
+"""recurra calibrate"""
+
+import shlex
+from dataclasses import replace
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from .options import SEED, AllJobs, Json, ModelFile, Report, Seed, workers
+from .terminal import progress_display
+
+
+def calibrate(
+    model: ModelFile,
+    /,
+    *,
+    replicates: Annotated[int, Parameter(help="Data sets to simulate and fit.")] = 1000,
+    n: Annotated[int, Parameter(name=["--subjects", "-n"], help="Subjects in each.")] = 100,
+    seed: Seed = SEED,
+    jobs: AllJobs = None,
+    report: Report = None,
+    json: Json = None,
+) -> int:
+    """Test the Bayesian sampler on a model by simulation-based calibration."""
+    from .. import verify
+    from ..model import load
+    from ..verify.evidence import Run
+    from .outputs import check_outputs
+    from .results import finish
+
+    check_outputs([report, json], [model])
+    with progress_display() as progress:
+        result = verify.calibrate(
+            load(model), replicates, n=n, seed=seed, jobs=workers(jobs), progress=progress
+        )
+    options = f"--replicates {replicates} -n {n} --seed {seed}"
+    command = f"recurra calibrate {shlex.quote(str(model))} {options}"
+    run = Run("", seed, command, calibration=[replace(result, replay=command)])
+    return finish(run, [report] if report else [], json, workers(jobs))
