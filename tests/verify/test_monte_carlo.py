@@ -90,7 +90,7 @@ def test_two_percent_in_a_rate_is_refuted():
 def test_rare_cells_are_reported_untested():
     evidence = simulated(HAZARD, gmpp(1))
     assert evidence.verdict == "holds"
-    assert "t from 0.2 to 2, m = 5" in evidence.details["untested"]
+    assert "t from 0.2 to 0.435, m = 3" in evidence.details["untested"]
     assert all(abs(x["gap"]) + x["half_width"] < 0.1 for x in evidence.details["cells"])
     assert simulated(HAZARD, gmpp(1), BOX | {"m": (25, 30)}).verdict == "inconclusive"
 
