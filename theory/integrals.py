@@ -86,7 +86,10 @@ def integral(numbers: Numbers, formula: Formula) -> Wide:
     """An integral over time from 0, in log time."""
     law, integrand, (variable, _, until) = numbers.law, formula.function, formula.limits[0]
     if until == FOREVER and (closed := _lifetime_rule(law, formula)) is not None:
-        return numbers.of(closed)
+        # The rule took every rate as positive, which a ratio of 0 is not.
+        rates = (s for s in law.concrete(formula).free_symbols if s.is_positive and s != VARIANCE)
+        if all(numbers.values[s].value.all() for s in rates if s in numbers.values):
+            return numbers.of(closed)
     shape, chosen = numbers.rows(formula)
     count = np.prod(shape, dtype=int)
     end = chosen(slice(None)).logs(until, (count, 1))[:, 0]

@@ -112,10 +112,12 @@ class Law:
 def _unbranched(curve: Formula) -> Formula:
     """Pieces as a sum of steps. Under an integral, sympy would multiply all their cases out."""
 
+    step: Any = sp.Heaviside
+
     def steps(*cases: Formula) -> Formula:
         ends = [case.cond.gts - case.cond.lts for case in cases[:-1]]
-        after = [ONE, *(sp.Heaviside(-end, 0) for end in ends)]
-        until = [*(sp.Heaviside(end, 1) for end in ends), ONE]
+        after = [ONE, *(step(-end, 0) for end in ends)]
+        until = [*(step(end, 1) for end in ends), ONE]
         return sp.Add(*(c.expr * a * b for c, a, b in zip(cases, after, until, strict=True)))
 
     return curve.replace(sp.Piecewise, steps)

@@ -37,6 +37,7 @@ def integrate(
 
     # exp(-1e20) has lost 20 digits. Such a value only arises where an outer integral ignores it.
     tolerance = min(tolerance * max(1, abs(mp.log(top)) / 1e6), 0.01)
+    humps = [b for a, b, c in zip(heights, heights[1:], heights[2:], strict=False) if a < b > c]
     edges = {peak}
     for sign, stop in ((-1, -mp.inf), (1, end)):
         # A second hump of a user's density must stay inside, however deep the valley before it.
@@ -48,6 +49,10 @@ def integrate(
             edges.add(u)
             if step > 1e12:
                 raise Unavailable("its integral has a tail too long to follow")
+    if end == mp.inf and not breaks and len(humps) == 1:
+        total = _trapezoid(f, min(edges), peak, max(edges), 3 * width, tolerance)
+        if total is not None:
+            return total
     edges |= {u for u in breaks if min(edges) < u < max(edges)}
     return _refine(f, sorted(edges), tolerance)
 
@@ -68,6 +73,24 @@ def _climb(f: Callable[[Real], Real], low: Real, peak: Real, high: Real) -> tupl
         else:
             low, high = (left, high) if trial < peak else (low, right)
     return peak, heights[peak], high - low
+
+
+def _trapezoid(
+    f: Callable[[Real], Real], low: Real, peak: Real, high: Real, scale: Real, tolerance: Real
+) -> Real | None:
+    """The trapezoid rule under a sinh map, which is quick for a smooth f; None if it is slow."""
+    start, stop = mp.asinh((low - peak) / scale), mp.asinh((high - peak) / scale)
+    heights = total = change = mp.mpf(0)
+    for level in range(4, 12):
+        step = (stop - start) / 2**level
+        points = (start + k * step for k in range(1, 2**level, 1 if level == 4 else 2))
+        heights += mp.fsum(f(peak + scale * mp.sinh(x)) * mp.cosh(x) for x in points)
+        finer = heights * scale * step
+        before, change, total = change, abs(finer - total), finer
+        # The error is what the next halving would change, and that shrinks at least as fast.
+        if level > 5 and change**2 <= tolerance * total * before:
+            return total
+    return None
 
 
 @lru_cache(maxsize=32)

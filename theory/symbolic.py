@@ -104,7 +104,7 @@ class Derivation:
         if not self.abstract:
             formula = self.law.concrete(formula).replace(
                 lambda part: isinstance(part, sp.Integral) and part.variables == [SPAN],
-                lambda integral: _or(time_first(self.law, integral), integral),
+                self._over_time,
             )
         values = self.values | {symbol: self._hold(value) for symbol, value in bound.items()}
         formula = formula.replace(Final, lambda f: _limit(substitute(f, values)))
@@ -113,15 +113,18 @@ class Derivation:
         )
         return substitute(formula, values)
 
+    def _over_time(self, integral: Formula) -> Formula:
+        # The variance stays a symbol for now, since at 0 it would break the density.
+        known = {symbol: value for symbol, value in self.values.items() if symbol != VARIANCE}
+        integral = substitute(integral, known)
+        closed = time_first(self.law, integral)
+        return integral if closed is None else closed
+
     def _mean(self, mean: Formula, values: Mapping[Formula, Formula]) -> Formula:
         density, averaged = mean.args[0], substitute(integrand_of(mean), values)
         if not averaged.has(FRAILTY) or (density.has(VARIANCE) and values.get(VARIANCE) == 0):
             return averaged.xreplace({FRAILTY: sp.S.One})
         return over_frailty(substitute(density, values) * averaged, self.guarded)
-
-
-def _or(closed: Formula | None, otherwise: Formula) -> Formula:
-    return otherwise if closed is None else closed
 
 
 def _limit(formula: Formula) -> Formula:

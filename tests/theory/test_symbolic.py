@@ -162,3 +162,22 @@ def test_psi_comes_back_from_a_table(build, family):
     assert_allclose(found[1, :3], np.exp([0, -1, -2]))
     with pytest.raises(InputError, match="chances"):
         laplace.invert([0.5, 2], [1, 1], 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("mean_count(2)", 2),
+        ("lifetime_count()", np.inf),
+        ("lifetime_count_dead()", 0),
+        ("never_dies()", 1),
+    ],
+)
+def test_every_route_when_no_point_is_fatal(build, text, expected):
+    law = build("li", terminal={"ratio": 0})
+    assert_allclose([float(route(law, text)) for route in (evaluate, derive, precise)], expected)
+
+
+def test_precise_handles_an_integral_within_an_integral(gmpp):
+    value = precise(gmpp, "lifetime_pmf(2)", digits=11)
+    assert_allclose(float(value), evaluate(gmpp, "lifetime_pmf(2)"), 1e-10)
