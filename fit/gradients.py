@@ -1,6 +1,6 @@
 """Derivatives of generated formulas, by the chain rule run backwards."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -33,17 +33,29 @@ def _weighted_derivatives(
     return [symbol.name for symbol in symbols], tuple(sp.diff(total, x) for x in symbols)
 
 
+def derivatives(
+    formulas: tuple[Formula, ...],
+    values: Mapping[str, ArrayLike],
+    weights: Sequence[ArrayLike] | Floats,
+    by: Iterable[str],
+) -> Gradient:
+    """The derivatives of sum(weights * formulas), cell by cell, by those names that it holds."""
+    names, slopes = _weighted_derivatives(formulas, frozenset(by))
+    given = {**values, **{f"weight {k}": weight for k, weight in enumerate(weights)}}
+    return dict(zip(names, compute_all(slopes, given), strict=True))
+
+
 def pull_back(
     formulas: tuple[Formula, ...],
     values: Mapping[str, ArrayLike],
     weights: Sequence[ArrayLike] | Floats,
     gradient: Gradient,
 ) -> None:
-    """Add the derivatives of sum(weights * formulas) to the entries that `gradient` has.
-
-    A second axis, over rows of data, is summed.
-    """
-    names, derivatives = _weighted_derivatives(formulas, frozenset(gradient))
-    given = {**values, **{f"weight {k}": weight for k, weight in enumerate(weights)}}
-    for name, part in zip(names, compute_all(derivatives, given), strict=True):
+    """Add the `derivatives` to the entries that `gradient` has, summed over any second axis."""
+    for name, part in derivatives(formulas, values, weights, gradient).items():
         gradient[name] += part.sum(axis=1) if part.ndim == 2 else part
+
+
+def crossed(values: Values) -> dict[str, Floats]:
+    """The batch as columns, to broadcast against rows of data."""
+    return {name: value[:, None] for name, value in values.items()}

@@ -2,23 +2,28 @@
 
 A subject contributes the product of the rates at frailty 1 at their events and death, times
 K(m + alpha delta) = E[W**(m + alpha delta) exp(-W mu - W**alpha H)]. Late entry divides that by
-the chance of surviving to entry.
+the chance of surviving to entry. A death within an interval is the difference of K at its two ends.
 """
 
 from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+import sympy as sp
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ...events import DEATH, EVENT, Covariates
-from ...model.errors import InputError
+from ...events import DEATH, EVENT, Covariates, EventTable
 from ...model.process import Process
 from ...model.symbols import Floats
+from ...theory.kernel import FULL_DEPTH, standard_form
 from ..gradients import Gradient, Values
-from ..problem import Problem
-from .mixing import Histories, mixing_for
+from ..problem import VARIANCE, Problem
+from .entangled import Entangled, entangled_events, frailty_power
+from .laws import law_of
+from .mixing import Histories, StandardMixing, Unmixed
+from .nodes import NodeMixing
+from .parts import Part, last_alive, parts_of
 from .risk import Exposure, Moments, Occurrences, Positions, concatenate, spans
 
 SAMPLING_DEPTH = 20.0
@@ -30,46 +35,56 @@ _CELLS = 60_000
 class Likelihood:
     """The log-likelihood with all its constants, for a batch of parameter values at once.
 
-    The integral is done once for each *unit*: a set of subjects with the same summary.
+    The integral is done once for each *unit*: a set of subjects with the same summary. The
+    end of an interval that holds a death, and a late entry, are further units.
     """
 
     def __init__(self, problem: Problem, depth: float = SAMPLING_DEPTH) -> None:
-        table, definition = problem.table, problem.model.definition
-        events, death = definition.events, definition.death
-        if table.amount_kind or table.death_after is not None or events.time_power != 0:
-            raise InputError("panel data, costs and accelerated intensities cannot be fitted")
+        table, parts, alive = problem.table, parts_of(problem), last_alive(problem)
         self._subjects = table.n_subjects
-        self._mixing = mixing_for(definition.density, death.frailty_power if death else 0, depth)
-        parts = [(EVENT, events, problem.event_covariates)]
-        parts += [(DEATH, death, problem.death_covariates)] if death else []
-        self._occurrences = [Occurrences(table, *part) for part in parts]
+        died = table.died & (len(parts) > 1)
+        vague = np.flatnonzero(died & (alive < table.exit))
+        died[vague] = False
+        entangled = entangled_events(table, problem.model, parts[0], alive)
+        # A difference of two integrals needs every digit of both.
+        self._mixing = _mixing(problem, parts, entangled, FULL_DEPTH if len(vague) else depth)
+        self._occurrences = [Occurrences(table, *part) for part in parts[bool(entangled) :]]
 
-        died = table.died if death else np.zeros(table.n_subjects, dtype=bool)
-        self._unit, chosen = _units(problem, died, [process for _, process, _ in parts])
-        late = np.flatnonzero(table.entry > 0) if death else chosen[:0]
-        self._entry_unit = np.full(table.n_subjects, -1)
-        self._entry_unit[late] = len(chosen) + np.arange(len(late))
-        self._weights = np.append(np.bincount(self._unit).astype(float), -np.ones(len(late)))
-        self._events = np.append(table.counts[chosen].astype(float), np.zeros(len(late)))
-        self._deaths = np.append(died[chosen].astype(float), np.zeros(len(late)))
-
-        stands_for_unit = np.zeros(table.n_subjects, dtype=bool)
-        stands_for_unit[chosen] = True
-        entries = Moments(late, table.entry[late], table.offsets[late], np.zeros_like(late))
+        self._unit, chosen = _units(table, died, parts)
+        late = np.flatnonzero(table.entry > 0) if len(parts) > 1 else chosen[:0]
+        self._before, self._after = self._unit[vague], len(chosen) + np.arange(len(vague))
+        self._late, self._entries = late, len(chosen) + len(vague) + np.arange(len(late))
+        self._weights = np.concatenate([np.bincount(self._unit), 0.0 * vague, 0.0 * late - 1])
+        whose = np.concatenate([chosen, vague, 0 * late - 1])
+        self._whose = whose if entangled else None
+        self._events = np.append(table.counts * (not entangled), 0.0)[whose]
+        self._deaths = np.append(died, 0.0)[whose]
 
         def exposure(status: int, process: Process, covariates: Covariates) -> Exposure:
-            moments, signs = spans(table, process, covariates, unbroken=status == DEATH)
-            kept = stands_for_unit[moments.subject]
-            moments, signs, unit = moments[kept], signs[kept], self._unit[moments.subject[kept]]
+            views = [(chosen, np.arange(len(chosen)), alive)]
+            views += [(vague, self._after, table.exit if status == DEATH else alive)] * bool(
+                len(vague)
+            )
+            pieces = []
+            for subjects, units, until in views:
+                unit_of = np.full(table.n_subjects, -1)
+                unit_of[subjects] = units
+                moments, signs = spans(table, process, covariates, status == DEATH, until)
+                kept = unit_of[moments.subject] >= 0
+                pieces.append((moments[kept], signs[kept], unit_of[moments.subject[kept]]))
             if status == DEATH:
-                moments, signs = concatenate(moments, entries), np.append(signs, np.ones(len(late)))
-                unit = np.append(unit, self._entry_unit[late])
-            return Exposure(process, covariates, moments, signs, unit, len(self._weights))
+                entries = Moments(late, table.entry[late], table.offsets[late], 0 * late)
+                pieces.append((entries, np.ones(len(late)), self._entries))
+            moments, signs, unit = zip(*pieces, strict=True)
+            joined = concatenate(*moments), np.concatenate(signs), np.concatenate(unit)
+            return Exposure(process, covariates, *joined, len(whose))
 
-        self._exposures = [exposure(*part) for part in parts]
-        rows = [exposure.terms.rows for exposure in self._exposures]
+        self._exposures = {part.status: exposure(*part) for part in parts[bool(entangled) :]}
+        rows = [exposure.terms.rows for exposure in self._exposures.values()]
         rows += [part.terms.rows for part in self._occurrences if not part.terms.is_linear]
-        self._batch = max(1, _CELLS // max(*rows, len(self._weights)))
+        self._batch = max(1, _CELLS // max(*rows, len(whose), 1))
+        if isinstance(self._mixing, NodeMixing):  # the members of a batch share their grids
+            self._batch = min(self._batch, 16)
 
     def __call__(self, values: Values, gradient: Gradient | None = None) -> Floats:
         """The log-likelihood. Its derivatives are added to the entries that `gradient` has."""
@@ -81,25 +96,44 @@ class Likelihood:
         return np.concatenate(totals)
 
     def _total(self, values: Values, size: int, gradient: Gradient | None) -> Floats:
-        mixed = self._mixing.mix(values, self._histories(values, size), self._weights, gradient)
-        total = mixed.log_k @ self._weights
-        for part, exposure, slope in zip(
-            self._occurrences, self._exposures, mixed[1:], strict=False
+        histories, weights = self._histories(values, size), self._weights
+        if gradient and len(self._after):
+            odds = 1 / np.expm1(-self._log_survival(self._log_k(values, histories)))
+            weights = np.tile(weights, (size, 1))
+            weights[:, self._before] += odds
+            weights[:, self._after] -= odds
+        mixed = self._mixing.mix(values, histories, weights, gradient)
+        total = self._with_intervals(mixed.log_k) @ self._weights
+        for part, (status, exposure) in zip(
+            self._occurrences, self._exposures.items(), strict=True
         ):
             total += part.terms.total(values, size)
+            slope = mixed.by_log_mu if status == EVENT else mixed.by_log_h
             if gradient and slope is not None:
                 part.terms.pull_back(values, None, gradient)
-                exposure.pull_back(values, slope * self._weights, gradient)
+                exposure.pull_back(values, slope * weights, gradient)
         return total
+
+    def _log_k(self, values: Values, histories: Histories) -> Floats:
+        return self._mixing.mix(values, histories, 0 * histories.events).log_k
+
+    def _log_survival(self, log_k: Floats) -> Floats:
+        """For each death in an interval, the log chance that it had of surviving the interval."""
+        return log_k[:, self._after] - log_k[:, self._before]
+
+    def _with_intervals(self, log_k: Floats) -> Floats:
+        if len(self._after):
+            log_k[:, self._before] += np.log(-np.expm1(self._log_survival(log_k)))
+        return log_k
 
     def pointwise(self, values: Values) -> Floats:
         """Each subject's log-likelihood, as (batch, subject)."""
         blocks = []
         with np.errstate(all="ignore"):
             for _, part, size in self._batches(values):
-                log_k = self._mixing.mix(part, self._histories(part, size), self._weights).log_k
+                log_k = self._with_intervals(self._log_k(part, self._histories(part, size)))
                 block = log_k[:, self._unit]
-                block -= np.where(self._entry_unit < 0, 0, log_k[:, self._entry_unit])
+                block[:, self._late] -= log_k[:, self._entries]
                 for occurrences, owners in zip(self._occurrences, self._owners, strict=True):
                     block += (owners @ occurrences.terms.at(part, size).T).T
                 blocks.append(block)
@@ -110,10 +144,12 @@ class Likelihood:
         totals = []
         with np.errstate(all="ignore"):
             for _, part, size in self._batches(values):
-                events, deaths, log_mu, log_h = self._histories(part, size)
-                alone = Histories(events, 0 * deaths, log_mu, np.full_like(log_h, -np.inf))
-                log_k = self._mixing.mix(part, alone, self._weights).log_k
-                totals.append(log_k @ self._weights + self._occurrences[0].terms.total(part, size))
+                whole = self._histories(part, size)
+                never = np.full_like(whole.log_h, -np.inf)
+                alone = whole._replace(deaths=0 * whole.deaths, log_h=never)
+                totals.append(self._log_k(part, alone) @ self._weights)
+                if EVENT in self._exposures:
+                    totals[-1] += self._occurrences[0].terms.total(part, size)
         return np.concatenate(totals)
 
     def draw_frailties(
@@ -121,16 +157,42 @@ class Likelihood:
     ) -> Floats:
         """These subjects' frailties given their histories, as (batch, subject)."""
         units, blocks = self._unit[np.asarray(subjects)], []
+        end = np.full(len(self._weights), -1)
+        end[self._before] = self._after
+        vague = np.flatnonzero(end[units] >= 0)
         with np.errstate(all="ignore"):
             for _, part, size in self._batches(values):
-                histories = Histories(*(x[..., units] for x in self._histories(part, size)))
+                whole = self._histories(part, size)
+                histories = whole.take(units)
+                if len(vague):
+                    ends = whole.take(units[vague]), whole.take(end[units[vague]])
+                    histories.log_h[:, vague] = self._draw_log_h(part, *ends, rng)
+                    histories.deaths[vague] = 1
                 blocks.append(self._mixing.draw(part, histories, rng))
         return np.concatenate(blocks)
 
+    def _draw_log_h(
+        self, values: Values, before: Histories, after: Histories, rng: np.random.Generator
+    ) -> Floats:
+        """The log cumulative hazard at a death that lies between these, by inversion."""
+        share = rng.random(before.log_h.shape)
+        first, last = self._log_k(values, before), self._log_k(values, after)
+        target = np.logaddexp(first + np.log(share), last + np.log1p(-share))
+        low, high = np.maximum(before.log_h, after.log_h - 500), after.log_h
+        for _ in range(32):
+            middle = (low + high) / 2
+            later = self._log_k(values, before._replace(log_h=middle)) > target
+            low, high = np.where(later, middle, low), np.where(later, high, middle)
+        return high
+
     def _histories(self, values: Values, size: int) -> Histories:
-        logs = [exposure.log(values, size) for exposure in self._exposures]
-        log_h = logs[1] if len(logs) > 1 else np.full_like(logs[0], -np.inf)
-        return Histories(self._events, self._deaths, logs[0], log_h)
+        log_mu, log_h = (
+            self._exposures[status].log(values, size)
+            if status in self._exposures
+            else np.full((size, len(self._weights)), -np.inf)
+            for status in (EVENT, DEATH)
+        )
+        return Histories(self._events, self._deaths, log_mu, log_h, self._whose)
 
     def _batches(self, values: Values) -> Iterator[tuple[slice, Values, int]]:
         size = len(next(iter(values.values())))
@@ -150,14 +212,24 @@ class Likelihood:
         ]
 
 
-def _units(
-    problem: Problem, died: ArrayLike, processes: list[Process]
-) -> tuple[Positions, Positions]:
+def _mixing(
+    problem: Problem, parts: list[Part], entangled: Entangled | None, depth: float
+) -> Unmixed:
+    density = None if problem.fixed.get(VARIANCE) == 0 else problem.model.definition.density
+    if density is None and not entangled:
+        return Unmixed()
+    alpha = sp.S.Zero + (parts[1].process.frailty_power if len(parts) > 1 else 0)
+    power = sp.S.One if entangled else frailty_power(parts[0].process)
+    if not entangled and power == 1 and (form := standard_form(density)):
+        return StandardMixing(form, alpha, depth)
+    return NodeMixing(law_of(density), alpha, power, entangled, depth)
+
+
+def _units(table: EventTable, died: ArrayLike, parts: list[Part]) -> tuple[Positions, Positions]:
     """Each subject's unit, and a subject for each unit. Like units are adjacent, to share nodes."""
-    table, designs = problem.table, (problem.event_covariates, problem.death_covariates)
-    summarised = table.given_start is None and not any(design.per_row for design in designs)
-    if summarised and all(process.is_mixed_poisson for process in processes):
-        keys = np.column_stack([*(design.matrix for design in designs), table.exit])
+    plain = all(x is None for x in (table.given_start, table.amount, table.death_after))
+    if plain and all(x.process.is_mixed_poisson and not x.covariates.per_row for x in parts):
+        keys = np.column_stack([*(part.covariates.matrix for part in parts), table.exit])
     else:
         keys = np.arange(table.n_subjects)
     keys = np.column_stack([keys, died, table.counts])

@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-import sympy as sp
+from numpy.typing import NDArray
 
-from ...model.errors import InputError
 from ...model.symbols import Floats, Formula
 from ...theory import kernel_loops as loops
-from ...theory.kernel import log_integrals, log_masses, standard_form
+from ...theory.kernel import log_integrals, log_masses
 from ..gradients import Gradient, Values, pull_back, stacked
 
 _BY_LAW = [loops.BY_POWER, loops.BY_B, loops.BY_C, loops.BY_D]
@@ -22,6 +21,11 @@ class Histories(NamedTuple):
     deaths: Floats
     log_mu: Floats
     log_h: Floats
+    subject: NDArray[np.int64] | None = None
+    """Whose events each unit has, or -1, where they do not come down to a count and mu."""
+
+    def take(self, units: NDArray[np.int64]) -> "Histories":
+        return Histories._make(None if x is None else x[..., units] for x in self)
 
 
 class Mixed(NamedTuple):
@@ -42,7 +46,10 @@ class Unmixed:
         weights: Floats,
         gradient: Gradient | None = None,
     ) -> Mixed:
-        """log K. Its weighted sum's direct dependence on parameters is added to `gradient`."""
+        """log K. Its weighted sum's direct dependence on parameters is added to `gradient`.
+
+        `weights` is by unit, or by (batch, unit).
+        """
         mu, hazard = np.exp(histories.log_mu), np.exp(histories.log_h)
         return Mixed(-mu - hazard, -mu, -hazard)
 
@@ -85,10 +92,10 @@ class StandardMixing(Unmixed):
         log_k = out[loops.VALUE] - masses[loops.VALUE, :, None]
         if gradient is None:
             return Mixed(log_k)
-        by_law = [out[by] @ weights - masses[by] * weights.sum() for by in _BY_LAW]
-        by_alpha = out[loops.BY_ALPHA] @ weights + out[loops.BY_POWER] @ (
-            weights * histories.deaths
-        )
+        out[loops.BY_ALPHA] += out[loops.BY_POWER] * histories.deaths
+        sums = (out[..., None, :] @ weights[..., None])[..., 0, 0]
+        by_law = [sums[by] - masses[by] * weights.sum(axis=-1) for by in _BY_LAW]
+        by_alpha = sums[loops.BY_ALPHA]
         pull_back(self._formulas, values, [*by_law, by_alpha], gradient)
         return Mixed(log_k, out[loops.BY_LOG_MU], out[loops.BY_LOG_H])
 
@@ -128,11 +135,3 @@ def _draw_log_concave(
         kept = rng.standard_exponential(waiting.size) > gap
         drawn[waiting[kept]], waiting = u[kept], waiting[~kept]
     return drawn
-
-
-def mixing_for(density: Formula | None, alpha: Formula, depth: float) -> Unmixed:
-    if density is None:
-        return Unmixed()
-    if (form := standard_form(density)) is None:
-        raise InputError("this custom frailty density cannot be fitted")
-    return StandardMixing(form, sp.S.Zero + alpha, depth)

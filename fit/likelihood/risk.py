@@ -1,21 +1,21 @@
 """When subjects were at risk of one process, and what its log rate and cumulative come to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import sparse, special
 
-from ...events import EVENT, Covariates, EventTable
+from ...events import DEATH, EVENT, Covariates, EventTable
 from ...events.problems import listed
 from ...model.errors import InputError
 from ...model.process import Process
 from ...model.symbols import COUNT, FRAILTY, TIME, Floats, Formula
 from ..gradients import Gradient, Values
-from .terms import Terms
+from .terms import IntegratedTerms, Terms
 
 Positions = NDArray[np.int64]
 
@@ -23,8 +23,6 @@ Positions = NDArray[np.int64]
 @lru_cache(maxsize=64)
 def _logs(process: Process) -> tuple[Formula, Formula]:
     """The log rate and the log cumulative at frailty 1."""
-    if process.baseline.cumulative_formula is None:
-        raise InputError("fitting needs a baseline with a closed form: give its cumulative")
     rate, cumulative = (x.xreplace({FRAILTY: sp.S.One}) for x in (process.rate, process.cumulative))
     return sp.expand_log(sp.log(rate)), sp.expand_log(sp.log(cumulative))
 
@@ -42,10 +40,22 @@ class Moments:
     def __getitem__(self, keep: NDArray[np.bool_] | Positions) -> Self:
         return type(self)(self.subject[keep], self.time[keep], self.row[keep], self.count[keep])
 
-    def terms(self, formula: Formula, covariates: Covariates) -> Terms:
+    def columns(self, covariates: Covariates) -> dict[str, Any]:
         matrix = covariates.matrix[self.row if covariates.per_row else self.subject]
         columns = dict(zip(covariates.names, matrix.T, strict=True))
-        return Terms(formula, columns | {TIME.name: self.time, COUNT.name: self.count}, len(matrix))
+        return columns | {TIME.name: self.time, COUNT.name: self.count}
+
+    def terms(
+        self, formula: Formula, covariates: Covariates, breaks: tuple[float, ...] = ()
+    ) -> Terms:
+        if _has_integral(formula):
+            return IntegratedTerms(formula, self.columns(covariates), len(self.time), breaks)
+        return Terms(formula, self.columns(covariates), len(self.time))
+
+
+@lru_cache(maxsize=256)
+def _has_integral(formula: Formula) -> bool:
+    return formula.has(sp.Integral)
 
 
 def _clock_origins(table: EventTable, process: Process) -> Floats:
@@ -57,41 +67,99 @@ def _clock_origins(table: EventTable, process: Process) -> Floats:
     return np.where(table.earlier_events > 0, event_times[events_before], 0.0)
 
 
+def row_moments(table: EventTable, rows: Positions) -> Moments:
+    """The ends of these rows, in calendar time."""
+    return Moments(table.subject[rows], table.stop[rows], rows, table.earlier_events[rows])
+
+
+def occurrences(table: EventTable, status: int, process: Process) -> Moments:
+    """The events, or the deaths whose time is known, on the process's clock."""
+    rows = np.flatnonzero(table.status == status)
+    if status == DEATH and table.death_after is not None:
+        rows = rows[np.isnan(table.death_after[table.subject[rows]])]
+    found = row_moments(table, rows)
+    found = replace(found, time=found.time - _clock_origins(table, process)[rows])
+    if (found.time <= 0).any() and _logs(process)[0].has(sp.log(TIME)):
+        ids = listed(table.ids[np.unique(found.subject[found.time <= 0])])
+        raise InputError(
+            f"id {ids} has events at time 0 on the {process.clock} clock, where this "
+            "baseline's rate is 0 or infinite"
+        )
+    return found
+
+
 class Occurrences:
-    """The log rate at frailty 1, at each row that ends with this status."""
+    """The log-likelihood at frailty 1 of each event, death or panel count, without the exposure."""
 
     def __init__(
         self, table: EventTable, status: int, process: Process, covariates: Covariates
     ) -> None:
-        rows = np.flatnonzero(table.status == status)
-        time = table.stop[rows] - _clock_origins(table, process)[rows]
-        self.subject = table.subject[rows]
-        log_rate = _logs(process)[0]
-        if log_rate.has(sp.log(TIME)) and (time <= 0).any():
-            ids = listed(table.ids[np.unique(self.subject[time <= 0])])
-            raise InputError(
-                f"id {ids} has events at time 0 on the {process.clock} clock, where this "
-                "baseline's rate is 0 or infinite"
+        if status == EVENT and table.amount is not None:
+            rows = np.flatnonzero(table.amount > 0)
+            self.subject = table.subject[rows]
+            self.terms: Terms | _Counts = _Counts(
+                table, rows, table.amount[rows], process, covariates
             )
-        moments = Moments(self.subject, time, rows, table.earlier_events[rows])
-        self.terms = moments.terms(log_rate, covariates)
+        else:
+            moments = occurrences(table, status, process)
+            self.subject = moments.subject
+            self.terms = moments.terms(_logs(process)[0], covariates, process.baseline.breaks)
+
+
+class _Counts:
+    """n log(mean) - log n! for panel counts, with the methods of `Terms`."""
+
+    is_linear = False
+
+    def __init__(
+        self,
+        table: EventTable,
+        rows: Positions,
+        counts: Floats,
+        process: Process,
+        covariates: Covariates,
+    ) -> None:
+        ends, start = row_moments(table, rows), table.start[rows]
+        begun, self.rows = np.flatnonzero(start > 0), len(rows)
+        moments = concatenate(ends, replace(ends, time=start)[begun])
+        signs = np.repeat([1.0, -1.0], [len(rows), len(begun)])
+        unit = np.append(np.arange(len(rows)), begun)
+        self._means = Exposure(process, covariates, moments, signs, unit, len(rows))
+        self._counts, self._constants = counts, special.gammaln(counts + 1)
+
+    def at(self, values: Values, size: int) -> Floats:
+        return self._counts * self._means.log(values, size) - self._constants
+
+    def total(self, values: Values, size: int) -> Floats:
+        return self._means.log(values, size) @ self._counts - self._constants.sum()
+
+    def pull_back(self, values: Values, weights: None, gradient: Gradient) -> None:
+        size = len(next(iter(values.values())))
+        self._means.pull_back(values, np.tile(self._counts, (size, 1)), gradient)
 
 
 def spans(
-    table: EventTable, process: Process, covariates: Covariates, unbroken: bool
+    table: EventTable,
+    process: Process,
+    covariates: Covariates,
+    unbroken: bool,
+    until: Floats | None = None,
 ) -> tuple[Moments, Floats]:
-    """Moments and signs at which the cumulative adds up to each subject's own.
+    """Moments and signs at which the cumulative adds up to each subject's own, up to `until`.
 
     Death is `unbroken`: it threatens from time 0 and through gaps, when events are not seen.
     """
+    until = table.exit if until is None else until
     counted = process.count_factor.has(COUNT) or process.clock == "gap"
-    if not (counted or covariates.per_row) and (unbroken or table.given_start is None):
-        last = table.offsets[1:] - 1
-        exits = Moments(np.arange(table.n_subjects), table.exit, last, table.counts)
+    whole = unbroken or (table.given_start is None and table.amount is None)
+    if whole and not (counted or covariates.per_row):
+        exits = Moments(np.arange(table.n_subjects), until, table.offsets[1:] - 1, table.counts)
         return exits[exits.time > 0], np.ones(np.count_nonzero(exits.time > 0))
     rows = np.arange(table.n_rows)
     subject, count, origin = table.subject, table.earlier_events, _clock_origins(table, process)
     start, stop = table.start, table.stop
+    if not unbroken and table.amount is not None:
+        stop = np.where(np.isnan(table.amount), start, stop)
     if unbroken and table.given_start is not None:
         # A gap keeps the covariates last seen; before entry, the first seen stand in.
         first = np.isin(rows, table.offsets[:-1])
@@ -99,6 +167,7 @@ def spans(
         pairs = [(subject,) * 2, (count,) * 2, (origin,) * 2, (before, start), (start, stop)]
         subject, count, origin, start, stop = (np.column_stack(x).ravel() for x in pairs)
         rows = np.column_stack([np.where(first, rows, rows - 1), rows]).ravel()
+    stop = np.minimum(stop, until[subject])
     ends, starts = (Moments(subject, x - origin, rows, count)[stop > start] for x in (stop, start))
     # Where one span runs straight into the next, their shared end would only cancel.
     joined = (ends.subject[1:] == ends.subject[:-1]) & (starts.time[1:] == ends.time[:-1])
@@ -106,14 +175,14 @@ def spans(
         joined &= ends.count[1:] == ends.count[:-1]
     if covariates.per_row:
         joined &= (covariates.matrix[ends.row[1:]] == covariates.matrix[ends.row[:-1]]).all(axis=1)
-    ends = ends[np.append(~joined, True)]
-    starts = starts[np.append(True, ~joined) & (starts.time > 0)]
+    apart = np.concatenate([[True], ~joined, [True]])[: len(ends.time) + 1]
+    ends, starts = ends[apart[1:]], starts[apart[:-1] & (starts.time > 0)]
     return concatenate(ends, starts), np.repeat([1.0, -1.0], [len(ends.time), len(starts.time)])
 
 
-def concatenate(first: Moments, second: Moments) -> Moments:
-    pairs = zip(vars(first).values(), vars(second).values(), strict=True)
-    return Moments(*(np.concatenate(pair) for pair in pairs))
+def concatenate(*parts: Moments) -> Moments:
+    fields = zip(*(vars(part).values() for part in parts), strict=True)
+    return Moments(*map(np.concatenate, fields))
 
 
 class Exposure:
@@ -129,7 +198,7 @@ class Exposure:
         units: int,
     ) -> None:
         order = np.argsort(unit, kind="stable")
-        self.terms = moments[order].terms(_logs(process)[1], covariates)
+        self.terms = moments[order].terms(_logs(process)[1], covariates, process.baseline.breaks)
         self._sum = None
         if not np.array_equal(unit[order], np.arange(units)):
             at = unit[order], np.arange(len(unit))

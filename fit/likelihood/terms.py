@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from ...model.symbols import Floats, Formula, compute, compute_all
-from ..gradients import Gradient, Values, pull_back, stacked
+from ...model.symbols import TIME, Floats, Formula, compute, compute_all
+from ..gradients import Gradient, Values, crossed, derivatives, pull_back, stacked
+from .integrals import Cumulative
 
 
 class _Parts(NamedTuple):
@@ -71,6 +72,7 @@ class Terms:
         self.rows, self._coefficients, self._rest = rows, parts.coefficients, parts.rest
         self._bases = np.ascontiguousarray(stacked(parts.bases, columns, rows).T)
         self._sums = self._bases.sum(axis=1)
+        self._unused = ~self._bases.any(axis=1)
         hoisted = compute_all(tuple(parts.hoisted.values()), columns)
         self._columns = dict(zip(parts.hoisted, hoisted, strict=True))
 
@@ -80,13 +82,13 @@ class Terms:
 
     def at(self, values: Values, size: int) -> Floats:
         """The formula, as (batch, row)."""
-        linear = stacked(self._coefficients, values, size) @ self._bases
+        linear = self._factors(values, size) @ self._bases
         return linear if self.is_linear else linear + compute(self._rest, self._crossed(values))
 
     def total(self, values: Values, size: int) -> Floats:
         """The sum over the rows."""
         if self.is_linear:
-            return stacked(self._coefficients, values, size) @ self._sums
+            return self._factors(values, size) @ self._sums
         return self.at(values, size).sum(axis=1)
 
     def pull_back(self, values: Values, weights: Floats | None, gradient: Gradient) -> None:
@@ -97,5 +99,54 @@ class Terms:
             each = np.ones((1, self.rows)) if weights is None else weights
             pull_back((self._rest,), self._crossed(values), [each], gradient)
 
+    def _factors(self, values: Values, size: int) -> Floats:
+        # A piece with no events may have rate 0, whose log must not meet its column of zeros.
+        return np.where(self._unused, 0, stacked(self._coefficients, values, size))
+
     def _crossed(self, values: Values) -> dict[str, Floats]:
-        return {name: value[:, None] for name, value in values.items()} | self._columns
+        return crossed(values) | self._columns
+
+
+@lru_cache(maxsize=64)
+def _named_integrals(formula: Formula) -> tuple[Formula, Formula, dict[str, Formula]]:
+    """The terms free of integrals, the others with a name for each integral, and those rates."""
+    integrals = sorted(formula.atoms(sp.Integral), key=str)
+    symbols = {x: sp.Symbol(f"integral {k}", positive=True) for k, x in enumerate(integrals)}
+    plain, outer = formula.xreplace(symbols).as_independent(*symbols.values(), as_Add=True)
+    rates = {y.name: x.function.xreplace({x.variables[0]: TIME}) for x, y in symbols.items()}
+    return plain, outer, rates
+
+
+class IntegratedTerms(Terms):
+    """For a formula that holds integrals from 0 to t, of rates that jump only at `breaks`."""
+
+    def __init__(
+        self, formula: Formula, columns: Mapping[str, Floats], rows: int, breaks: tuple[float, ...]
+    ) -> None:
+        plain, self._outer, rates = _named_integrals(formula)
+        super().__init__(plain, columns, rows)
+        self._data = dict(columns)
+        self._integrals = {k: Cumulative(x, columns[TIME.name], breaks) for k, x in rates.items()}
+
+    def at(self, values: Values, size: int) -> Floats:
+        return super().at(values, size) + compute(self._outer, self._given(values, size))
+
+    def total(self, values: Values, size: int) -> Floats:
+        return self.at(values, size).sum(axis=1)
+
+    def pull_back(self, values: Values, weights: Floats | None, gradient: Gradient) -> None:
+        super().pull_back(values, weights, gradient)
+        size = len(next(iter(values.values())))
+        each = np.ones((size, self.rows)) if weights is None else weights
+        names = [*gradient, *self._integrals]
+        for name, x in derivatives(
+            (self._outer,), self._given(values, size), [each], names
+        ).items():
+            if name in self._integrals:
+                self._integrals[name].pull_back(values, x, gradient)
+            else:
+                gradient[name] += x.sum(axis=1)
+
+    def _given(self, values: Values, size: int) -> dict[str, Floats]:
+        integrals = {name: x.at(values, size) for name, x in self._integrals.items()}
+        return crossed(values) | self._data | integrals

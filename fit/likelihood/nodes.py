@@ -1,0 +1,167 @@
+"""The general route to the frailty integral: a sum over nodes that many subjects share.
+
+The exponent is then one matrix product. A subject's grid is refined until the sum is accurate.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...model.symbols import Floats, Formula
+from ..gradients import Gradient, Values, pull_back, stacked
+from .entangled import Entangled
+from .laws import Law
+from .mixing import Histories, Mixed, Unmixed
+from .risk import Positions
+
+_REACH, _FIRST_STEP, _FINEST_STEP = 9.0, 0.36, 1e-5
+_MAX_NODES = 5000
+_PROBE = 0.8 * math.pi
+"""The trapezoid rule's error is the terms' Fourier transform at 2 pi. This frequency bounds it."""
+
+
+class _Sum(NamedTuple):
+    """The accurate terms of some units' integrals, as (batch, unit, node)."""
+
+    units: Positions
+    u: Floats
+    """The nodes, as (batch, node)."""
+    terms: Floats
+    total: Floats
+    log_k: Floats
+
+
+class NodeMixing(Unmixed):
+    """For any law, with events at rate w**`event_power`, or else `entangled` with w."""
+
+    def __init__(
+        self,
+        law: Law,
+        alpha: Formula,
+        event_power: Formula,
+        entangled: Entangled | None,
+        depth: float,
+    ) -> None:
+        self._law, self._powers, self._entangled = law, (event_power, alpha), entangled
+        self._depth, self._cells = depth, 15_000 if entangled else 100_000
+
+    def mix(
+        self,
+        values: Values,
+        histories: Histories,
+        weights: Floats,
+        gradient: Gradient | None = None,
+    ) -> Mixed:
+        histories, size = _with_blank(histories), len(histories.log_mu)
+        weights = np.atleast_2d(weights)
+        weights = np.hstack([weights, -weights.sum(axis=1, keepdims=True)])
+        log_k, by_log_mu, by_log_h = np.full((3, *histories.log_mu.shape), np.nan)
+        powers, by_powers = stacked(self._powers, values, size), np.zeros((size, 2))
+        for part in self._sums(values, histories, powers, np.zeros((size, 1))):
+            log_k[:, part.units] = part.log_k
+            if gradient is None:
+                continue
+            own, u = histories.take(part.units), part.u[:, None]
+            growth = _exp(powers[..., None] * u)
+            cumulative = _exp(np.stack([own.log_mu, own.log_h], axis=1))
+            expected = growth @ part.terms.transpose(0, 2, 1) / part.total[:, None]
+            slopes = -cumulative * expected
+            by_log_mu[:, part.units], by_log_h[:, part.units] = slopes.transpose(1, 0, 2)
+            share = (weights[:, part.units] / part.total)[:, None]
+            by_weight = (share @ part.terms)[:, 0]
+            seen = np.stack([own.events, own.deaths])
+            excess = (share * seen) @ part.terms - (share * cumulative) @ part.terms * growth
+            by_powers += (excess * u).sum(axis=2)
+            by_place = (excess * powers[..., None]).sum(axis=1)
+            if self._entangled:
+                mass = part.terms * share.transpose(0, 2, 1)
+                by_place += self._entangled.pull_back(values, own.subject, part.u, mass, gradient)
+            atoms = by_place[:, by_place.shape[1] - len(self._law.places) :]
+            self._law.pull_back(values, part.u, by_weight, atoms, gradient)
+        if gradient is not None:
+            pull_back(self._powers, values, by_powers.T, gradient)
+        # A density whose mass is not 1 is invalid here, or has a spike that the grid missed.
+        log_mass = log_k[:, -1:]
+        log_mass = np.where(self._law.is_normalised & (np.abs(log_mass) > 1e-6), np.nan, log_mass)
+        return Mixed(log_k[:, :-1] - log_mass, by_log_mu[:, :-1], by_log_h[:, :-1])
+
+    def draw(self, values: Values, histories: Histories, rng: np.random.Generator) -> Floats:
+        # Any shift of the grid gives the same sum, so a node of a randomly shifted one is exact.
+        size, drawn = len(histories.log_mu), np.full_like(histories.log_mu, np.nan)
+        powers = stacked(self._powers, values, size)
+        for part in self._sums(values, histories, powers, rng.random((size, 1))):
+            level = rng.random(part.total.shape) * part.total
+            node = (part.terms[..., :-1].cumsum(axis=2) < level[..., None]).sum(axis=2)
+            drawn[:, part.units] = np.exp(np.take_along_axis(part.u, node, 1)) + 0 * part.log_k
+        return drawn
+
+    def _sums(
+        self, values: Values, histories: Histories, powers: Floats, shift: Floats
+    ) -> Iterator[_Sum]:
+        """Every unit once, on the grid u = centre + width sinh(x). Failures have log_k NaN."""
+        size, count = histories.log_mu.shape
+        centre, width = self._law.frame(values, size)
+        power = powers @ np.stack([histories.events, histories.deaths])
+        minus = [-_exp(histories.log_mu), -_exp(histories.log_h)]
+        rows = np.stack([power, *minus, np.ones_like(power)], axis=2)
+        reach = 0 if self._law.log_density is None else _REACH
+        groups = self._groups(np.arange(count), size * 2 * _REACH / _FIRST_STEP)
+        waiting = [(units, -reach, reach, _FIRST_STEP) for units in groups]
+        while waiting:
+            units, low, high, step = waiting.pop()
+            grid = math.ceil((high - low) / step + 1) if reach else 0
+            x = low + step * (np.arange(grid) + shift)
+            u, log_weights = self._law.nodes(
+                values, centre + width * np.sinh(x), step * width * np.cosh(x)
+            )
+            columns = u[:, None], _exp(powers[..., None] * u[:, None]), log_weights[:, None]
+            terms = rows[:, units] @ np.concatenate(columns, axis=1)
+            if self._entangled:
+                terms += self._entangled.log(values, histories.take(units).subject, u)
+            top = terms.max(axis=2)
+            terms -= top[..., None]
+            np.exp(terms, out=terms)
+            angle, probes = _PROBE * np.arange(grid), np.ones((3, u.shape[1]))
+            probes[1:, :grid], probes[1:, grid:] = (np.cos(angle), np.sin(angle)), 0
+            total, real, imaginary = np.moveaxis(terms @ probes.T, 2, 0)
+            rough = np.hypot(real, imaginary) > math.exp(-self._depth / 2.5) * total
+            if step == _FIRST_STEP and grid:
+                top[terms[..., [0, grid - 1]].max(axis=2) > 1e-10] = np.nan
+            rough &= np.isfinite(top)
+            if step < _FINEST_STEP or grid > _MAX_NODES:
+                top[rough], rough[:] = np.nan, False
+            again = rough.any(axis=0)
+            if not again.all():
+                kept = ~again if again.any() else slice(None)
+                log_k = (top + np.log(total))[:, kept]
+                yield _Sum(units[kept], u, terms[:, kept], total[:, kept], log_k)
+            if again.any():
+                heights = np.fmax.reduce(terms[..., :grid], axis=0)[again]
+                finer = step / (4 if step == _FIRST_STEP else 2)
+                order = np.argsort(heights.argmax(axis=1))
+                matters = heights > math.exp(-self._depth)
+                nodes = (matters.sum(axis=1).mean() + 2) * step / finer
+                for group in self._groups(order, size * nodes):
+                    span = x[:, matters[group].any(axis=0)]
+                    waiting.append(
+                        (units[again][group], span.min() - step, span.max() + step, finer)
+                    )
+
+    def _groups(self, units: Positions, cells_each: float) -> list[Positions]:
+        most = max(1, int(self._cells / cells_each))
+        return np.array_split(units, math.ceil(len(units) / most))
+
+
+def _exp(x: Floats) -> Floats:
+    """Capped, so that a product of two is never 0 times infinity."""
+    return np.exp(np.minimum(x, 345))
+
+
+def _with_blank(histories: Histories) -> Histories:
+    """With one more unit, of whom nothing was seen: its integral is the law's total mass."""
+    events, deaths, *logs, subject = histories
+    log_mu, log_h = (np.hstack([x, np.full((len(x), 1), -np.inf)]) for x in logs)
+    subject = None if subject is None else np.append(subject, -1)
+    return Histories(np.append(events, 0), np.append(deaths, 0), log_mu, log_h, subject)
