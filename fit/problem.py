@@ -126,6 +126,7 @@ class Problem:
         fixed: Mapping[str, float] | None = None,
         strata: str | Sequence[str] | None = None,
         needs_outcomes: bool = False,
+        check_terms: bool = True,
     ) -> Self:
         """Each outcome takes its own formula, else `formula`, else the effects of the model.
 
@@ -152,7 +153,7 @@ class Problem:
             elif terms is None:
                 terms = list(mapping[name].get("effects", ()))
             try:
-                designs.append(covariates(table, terms or None))
+                designs.append(covariates(table, terms or None, check=check_terms))
             except InputError as error:
                 faults.append(str(error))
                 continue
@@ -221,6 +222,7 @@ class Problem:
             weights = weights / weights.sum()
             mean = weights @ design.matrix
             sd = (weights @ (design.matrix - mean) ** 2) ** 0.5
+            sd[sd <= 1e-15 * abs(mean)] = 1  # a constant term, which only unchecked problems have
             moments |= dict(
                 zip(design.names, zip(mean.tolist(), sd.tolist(), strict=True), strict=True)
             )

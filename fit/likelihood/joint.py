@@ -54,7 +54,9 @@ class Likelihood:
         late = np.flatnonzero(table.entry > 0) if len(parts) > 1 else chosen[:0]
         self._before, self._after = self._unit[vague], len(chosen) + np.arange(len(vague))
         self._late, self._entries = late, len(chosen) + len(vague) + np.arange(len(late))
-        self._weights = np.concatenate([np.bincount(self._unit), 0.0 * vague, 0.0 * late - 1])
+        self._weights = np.concatenate(
+            [np.bincount(self._unit), 0 * vague, 0 * late - 1], dtype=float
+        )
         whose = np.concatenate([chosen, vague, 0 * late - 1])
         self._whose = whose if entangled else None
         self._events = np.append(table.counts * (not entangled), 0.0)[whose]

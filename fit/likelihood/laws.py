@@ -62,10 +62,10 @@ class Law(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def law_of(density: Formula | None) -> Law:
+def law_of(given: Formula | None) -> Law:
     """A term `p * DiracDelta(w - a)` of the density is an atom. None means that w is 1."""
     w = FRAILTY
-    density = sp.DiracDelta(w - 1) if density is None else density
+    density: Formula = sp.DiracDelta(w - 1) if given is None else given
     places, log_masses = [], []
     for spike in sorted(density.atoms(sp.DiracDelta), key=str):
         place = spike.args[0].xreplace({w: sp.S.Zero}) / -sp.diff(spike.args[0], w)

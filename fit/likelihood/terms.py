@@ -72,7 +72,7 @@ class Terms:
         self.rows, self._coefficients, self._rest = rows, parts.coefficients, parts.rest
         self._bases = np.ascontiguousarray(stacked(parts.bases, columns, rows).T)
         self._sums = self._bases.sum(axis=1)
-        self._unused = ~self._bases.any(axis=1)
+        self._unused = np.flatnonzero(~self._bases.any(axis=1))
         hoisted = compute_all(tuple(parts.hoisted.values()), columns)
         self._columns = dict(zip(parts.hoisted, hoisted, strict=True))
 
@@ -101,7 +101,10 @@ class Terms:
 
     def _factors(self, values: Values, size: int) -> Floats:
         # A piece with no events may have rate 0, whose log must not meet its column of zeros.
-        return np.where(self._unused, 0, stacked(self._coefficients, values, size))
+        factors = stacked(self._coefficients, values, size)
+        if len(self._unused):
+            factors[:, self._unused] = 0
+        return factors
 
     def _crossed(self, values: Values) -> dict[str, Floats]:
         return crossed(values) | self._columns
