@@ -8,11 +8,23 @@ from functools import lru_cache
 import numpy as np
 import sympy as sp
 
+from ..events import EventTable
 from ..model.scales import REFERENCE_TIME, Scale, scales
 from ..model.spec import dotted
 from ..model.symbols import Floats, Formula, exact
 from .gradients import Gradient, Values, pull_back, stacked
 from .problem import ALPHA, Problem
+
+_PIVOT: Formula = sp.Symbol("pivot time", positive=True)
+
+
+def _pivot(table: EventTable, prior_time: float) -> float:
+    """The time at which the level of events is least tied to their shape.
+
+    It is the geometric mean of exit times, weighted by events. The prior counts as one event.
+    """
+    counts, exits = table.counts[table.counts > 0], table.exit[table.counts > 0]
+    return math.exp((counts @ np.log(exits) + math.log(prior_time)) / (counts.sum() + 1))
 
 
 @lru_cache(maxsize=64)
@@ -63,13 +75,13 @@ class Coordinates:
             elif stretched and (name == ALPHA or "parameters" in path):
                 size = 1 if name == ALPHA else abs(value) or 1
                 free[name] = _Stretched(scale.symbol, low, high, factor=1 / exact(size))
-            elif prior_time and path[0] == "recurrent" and not problem.table.counts.any():
-                # With no events the prior shapes this baseline, and is straight at its own time.
-                offset = scale.offset.xreplace({REFERENCE_TIME: exact(prior_time)})
-                free[name] = replace(scale, offset=offset)
+            elif prior_time and path[0] == "recurrent":
+                free[name] = replace(scale, offset=scale.offset.xreplace({REFERENCE_TIME: _PIVOT}))
         self.scales = free
         self._maps = _maps(tuple(free.values()))
         self._constants = problem.reference.values | problem.held
+        if prior_time:
+            self._constants[_PIVOT.name] = _pivot(problem.table, prior_time)
 
     def _given(self, z: Floats) -> dict[str, Floats | float]:
         return self._constants | {f"z {k}": column for k, column in enumerate(z.T)}

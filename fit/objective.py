@@ -63,7 +63,7 @@ class LogPosterior(_LogDensity):
         limits = {name: prior.support for name, prior in problem.model.priors.items()}
         self.problem, self.reference = problem, reference or problem.reference
         self.likelihood = Likelihood(problem)
-        self.coordinates = Coordinates(problem, limits, prior_time=reference and reference.time)
+        self.coordinates = Coordinates(problem, limits, prior_time=self.reference.time)
         self._prior = log_prior(problem.model, problem.names, problem.strata)
 
 

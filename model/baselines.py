@@ -14,6 +14,7 @@ from .spec import Choice, Named, dotted
 from .symbols import TIME, Formula, exact
 
 MAX_TIMES = 1000
+MAX_CUTS = 200
 
 
 def _increasing(times: tuple[float, ...]) -> tuple[float, ...]:
@@ -69,7 +70,7 @@ class Piecewise(Baseline):
 
     settings: ClassVar[frozenset[str]] = frozenset({"cuts"})
     family: Literal["piecewise"] = "piecewise"
-    cuts: Times
+    cuts: Annotated[Times, Field(max_length=MAX_CUTS)]
     rates: tuple[NonNegative, ...]
 
     @model_validator(mode="after")
@@ -82,7 +83,7 @@ class Piecewise(Baseline):
 
     def formula(self, t: Formula) -> Formula:
         edges = [0, *map(exact, self.cuts)]
-        reached = [*(sp.Min(t, edge) for edge in edges), t]
+        reached = [*(sp.Min(t, edge, evaluate=False) if edge else 0 for edge in edges), t]
         spans = zip(self.rates, pairwise(reached), strict=True)
         return sp.Add(*(rate * (high - low) for rate, (low, high) in spans))
 
@@ -114,7 +115,8 @@ class CustomBaseline(Baseline):
         rates = curve.rate(times)
         if np.isnan(rates[times <= 1]).all():
             raise ValueError("the rate is not a real number for small t")
-        if (rates < 0).any():
-            raise ValueError(f"the rate is negative at t = {times[np.argmax(rates < 0)]:.3g}")
+        negative = rates < -1e-12 * np.fmax.accumulate(rates)  # beyond rounding
+        if negative.any():
+            raise ValueError(f"the rate is negative at t = {times[np.argmax(negative)]:.3g}")
         curve.check_start()
         return self

@@ -12,8 +12,9 @@ class InputError(ValueError):
 def suggestion(word: object, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, and the choices."""
     choices = sorted(known)
-    close = difflib.get_close_matches(str(word).strip().lower()[:100], choices, n=1)
-    guess = f"did you mean {close[0]!r}? " if close else ""
+    lowered = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(str(word).strip().lower()[:100], lowered, n=1)
+    guess = f"did you mean {lowered[close[0]]!r}? " if close else ""
     return f"{guess}Allowed: {', '.join(choices) or 'none'}"
 
 
