@@ -1,7 +1,8 @@
 """Sums, products and powers in Typst maths, with the brackets that keep their meaning."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
@@ -44,7 +45,7 @@ class ArithmeticPrinter(Printer):
     def __init__(self, letters: Mapping[str, Letter | None], breakable: bool) -> None:
         super().__init__()
         self._breakable = breakable
-        self._raised = False
+        self._nested = False
         self._letters = letters
 
     def emptyPrinter(self, expr: Any) -> str:
@@ -78,6 +79,8 @@ class ArithmeticPrinter(Printer):
         return self._print(expr.label)
 
     def _print_Tuple(self, expr: Formula) -> str:
+        if expr and all(item.is_Relational for item in expr):
+            return " \\, wide ".join(map(self._print, expr))
         return f"({self._listed(expr)})"
 
     def _print_Rational(self, expr: Formula) -> str:
@@ -116,23 +119,27 @@ class ArithmeticPrinter(Printer):
         return "-" * negative + self._fraction(above, below)
 
     def _fraction(self, above: list[Formula], below: list[Formula]) -> str:
-        if self._raised and len(below) == 1 and below[0].is_Atom:
+        if self._nested and len(below) == 1 and below[0].is_Atom:
             return f"{self._product(above)} slash {self._factor(below[0])}"
-        top, bottom = (
-            self._print(x[0]) if len(x) == 1 else self._product(x) for x in (above, below)
-        )
+        with self._cramped():
+            top = self._print(above[0]) if len(above) == 1 else self._product(above)
+            bottom = self._print(below[0]) if len(below) == 1 else self._product(below)
         if self._too_wide(top, bottom):
             return f'([{top}] class("binary", slash) [{bottom}])'
-        if not self._raised and re.search("frac|integral|sum|product", top + bottom):
+        if not self._nested and re.search("frac|integral|sum|product", top + bottom):
             return f"frac(display({top}), display({bottom}))"
         return f"frac({top}, {bottom})"
 
+    @contextmanager
+    def _cramped(self) -> Iterator[None]:
+        """Within an exponent or a fraction, a simple fraction is easier to read with a slash."""
+        outer, self._nested = self._nested, True
+        yield
+        self._nested = outer
+
     def _exponent(self, expr: Formula) -> str:
-        """A formula in small type, where a stacked fraction could not be read."""
-        outer, self._raised = self._raised, True
-        source = self._print(expr)
-        self._raised = outer
-        return source
+        with self._cramped():
+            return self._print(expr)
 
     def _product(self, factors: list[Formula]) -> str:
         sources = [self._factor(factor, i == len(factors)) for i, factor in enumerate(factors, 1)]
@@ -173,7 +180,7 @@ def _factors(expr: Formula) -> list[Formula]:
 def _place(factor: Formula) -> int:
     """Factors run from numbers through symbols, brackets and functions to integrals and sums."""
     base = factor.base if factor.is_Pow else factor
-    if isinstance(factor, _OPERATORS):
+    if isinstance(base, _OPERATORS):
         return 5
     places = [factor.is_Number, base.is_Atom, base.is_Add, not isinstance(base, sp.exp), True]
     return places.index(True)

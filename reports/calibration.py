@@ -32,7 +32,8 @@ def calibration_blocks(result: CalibrationResult, anchor: str) -> Iterator[Block
         "Draws in a rank": result.draws,
     }
     yield Table(
-        [Column(title, align="right") for title in counts], [[f"{n:,}" for n in counts.values()]]
+        [Column(title, stretch=len(title) + 4) for title in counts],
+        [[f"{n:,}" for n in counts.values()]],
     )
     yield Heading("Quantities", 3)
     yield Paragraph(
@@ -41,7 +42,7 @@ def calibration_blocks(result: CalibrationResult, anchor: str) -> Iterator[Block
         "and so does its pass.",
         keep_with_next=True,
     )
-    columns = [Column("Quantity", 1), Column("Prior", 1)]
+    columns = [Column("Quantity", 1), Column("Prior", 2.2)]
     columns += [Column("Contraction", align="right"), Column("p-value", align="right")]
     names = dict.fromkeys([*result.priors, *result.contraction, *result.p_values])
     yield Table(columns, [_quantity(result, name) for name in names])

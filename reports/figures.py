@@ -68,30 +68,31 @@ _DEFAULTS = {key: value for key, value in dict.items(mpl.rcParamsDefault) if key
 
 
 def svg(chart: Chart) -> str:
-    return figure(chart)._repr_svg_()
+    """A chart for a report, where one with a single panel takes half a line."""
+    return figure(chart, _WIDTH if len(chart.panels) > 1 else _WIDTH / 2 - 0.1)._repr_svg_()
 
 
-def figure(chart: Chart) -> ChartFigure:
+def figure(chart: Chart, inches: float = _WIDTH) -> ChartFigure:
     """The chart's panels on a grid, above one legend. The caption is left to the caller."""
     count = len(chart.panels)
     columns = {0: 1, 1: 1, 2: 2, 4: 2}.get(count, 3)
     rows = math.ceil(count / columns)
-    cell = min(_WIDTH / columns, 4.2)
-    width, height = cell - _LEFT - _RIGHT, 1.5 if columns < 3 else 1.3 if rows < 3 else 0.9
+    cell = min(inches / columns, 4.2)
+    width, height = cell - _LEFT - _RIGHT, 1.4 if columns < 3 else 1.3 if rows < 3 else 0.9
     titles = [_wrapped(panel.title, cell - 0.3) for panel in chart.panels]
     above = _ABOVE + _TEXT_LINE * max((len(title.splitlines()) for title in titles), default=0)
     entries = _legend_entries(chart)
     widths = [len(series.label) / _LETTERS_PER_INCH + 0.4 for series in entries]
-    across = max(1, len(entries) if sum(widths) < _WIDTH else int(_WIDTH / max(widths)))
+    across = max(1, len(entries) if sum(widths) < inches else int(inches / max(widths)))
     total = 0.02 + 0.15 * math.ceil(len(entries) / across) + rows * (_BELOW + height + above)
     one_quantity = len({panel.y_label for panel in chart.panels}) == 1
     with _styled():
-        drawn = ChartFigure(figsize=(_WIDTH, total))
+        drawn = ChartFigure(figsize=(inches, total))
         for index, (panel, title) in enumerate(zip(chart.panels, titles, strict=True)):
             row, column = divmod(index, columns)
-            left = (_WIDTH - columns * cell) / 2 + column * cell + _LEFT
+            left = (inches - columns * cell) / 2 + column * cell + _LEFT
             bottom = total - (row + 1) * (height + above) - row * _BELOW
-            axes = drawn.add_axes((left / _WIDTH, bottom / total, width / _WIDTH, height / total))
+            axes = drawn.add_axes((left / inches, bottom / total, width / inches, height / total))
             if isinstance(panel, ErrorMap):
                 _draw_map(axes, panel, width, height)
             else:
@@ -101,7 +102,7 @@ def figure(chart: Chart) -> ChartFigure:
         if entries:
             drawn.legend(
                 [_sample(series) for series in entries],  # pyright: ignore[reportArgumentType]
-                [_wrapped(series.label, _WIDTH - 0.5, lines=1) for series in entries],
+                [_wrapped(series.label, inches - 0.5, lines=1) for series in entries],
                 loc="lower center",
                 ncols=across,
                 frameon=False,

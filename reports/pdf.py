@@ -67,6 +67,7 @@ def _plain(item: Any, drawings: Iterator[str]) -> Any:
             return {
                 "kind": "Chart",
                 "caption": printable(caption),
+                "narrow": len(panels) == 1,
                 "parts": [next(drawings) for _ in _parts(item)],
                 "key": map_key() if any(isinstance(panel, ErrorMap) for panel in panels) else [],
             }

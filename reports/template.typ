@@ -90,7 +90,7 @@
 
 #let title(it) = {
   if it.new_page { pagebreak(weak: true) }
-  let body = heading(level: it.level, outlined: it.level < 3, plain(it.text))
+  let body = heading(level: it.level, outlined: it.level < 3, inline(it.text))
   block(
     sticky: true, width: 100%,
     above: (1.7em, 2em, 1.2em).at(it.level - 1), below: (0.9em, 0.9em, 0.75em).at(it.level - 1),
@@ -108,7 +108,8 @@
   let last = it.columns.len() - 1
   set text(9pt)
   set par(leading: 0.5em)
-  block(above: 0.9em, below: 1.1em, stroke: if ruled { (y: 0.7pt) }, table(
+  let long = it.rows.len() > 4 or repr(it.rows).len() > 2500
+  block(above: 0.9em, below: 1.1em, breakable: long, stroke: if ruled { (y: 0.7pt) }, table(
     columns: it.columns.map(column => if column.stretch > 0 { column.stretch * 1fr } else { auto }),
     align: it.columns.map(column => (left: left, center: center, right: right).at(column.align)),
     inset: (x, _) => (
@@ -131,7 +132,7 @@
   ),
 ))
 
-#let chart(it) = figure(kind: image, caption: plain(it.caption), gap: 0.5em, {
+#let chart(it) = figure(kind: image, caption: inline(it.caption), gap: 0.5em, {
   for (index, part) in it.parts.enumerate(start: 1) {
     block(sticky: index == it.parts.len(), spacing: 2pt, image(bytes(part), format: "svg"))
   }
@@ -141,11 +142,29 @@
 #block(below: 0.8em, text(19pt, weight: "bold", plain(doc.title)))
 #block(below: 1.2em, text(muted, plain(doc.subtitle)))
 
+// Narrow charts that follow each other stand two to a line.
+#let blocks = ()
 #for it in doc.blocks {
+  if type(it) == dictionary and it.at("narrow", default: false) and it.key == () {
+    let last = blocks.at(-1, default: none)
+    let open = type(last) == dictionary and last.kind == "Pair" and last.charts.len() == 1
+    blocks.push((kind: "Pair", charts: if open { blocks.pop().charts } + (it,)))
+  } else { blocks.push(it) }
+}
+
+#let pair(charts) = block(breakable: false, above: 1em, below: 1.2em, width: 100%, {
+  show figure: it => if charts.len() == 2 { it } else {
+    grid(columns: (1fr, 1fr), column-gutter: 0.2in, align: horizon, it.body, it.caption)
+  }
+  grid(columns: charts.len() * (1fr,), column-gutter: 0.2in, ..charts.map(chart))
+})
+
+#for it in blocks {
   if type(it) == array { block(inline(it)) }
   else if it.kind == "Heading" { title(it) }
   else if it.kind == "Math" { formula(it) }
   else if it.kind == "Table" { tabular(it) }
+  else if it.kind == "Pair" { pair(it.charts) }
   else if it.kind == "Chart" { chart(it) }
   else if it.kind == "Paragraph" { block(sticky: it.keep_with_next, inline(it.text)) }
   else if it.kind == "Note" {

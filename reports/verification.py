@@ -139,7 +139,7 @@ def _findings(run: Run, claims: Chapter) -> Iterator[Block]:
 
 
 def _index(chapters: dict[str, Chapter]) -> Iterator[Block]:
-    yield Heading("All claims")
+    yield Heading("All claims", new_page=True)
     yield Paragraph(_STANDARD)
     columns = [Column("Claim", 1), Column("Subject", 2.5), Column("Verdict", 0.6), Column("Routes")]
     for title, chapter in chapters.items():
@@ -166,7 +166,12 @@ def _appendices(run: Run, new_page: bool) -> Iterator[Block]:
     if run.faults:
         yield Heading("Planted faults")
         yield Paragraph(_FAULTS, keep_with_next=True)
-        columns = [Column("Fault", 1), Column("In"), Column("Outcome"), Column("What was found", 1)]
+        columns = [
+            Column("Fault", 1),
+            Column("In"),
+            Column("Outcome"),
+            Column("What was found", 1.8),
+        ]
         rows = [
             [[x.description, Span(f"\n{x.id}", "muted")], x.target, caught(x.verdict), x.summary]
             for x in run.faults
