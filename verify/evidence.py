@@ -1,14 +1,22 @@
 """What a run of checks found. Reports and JSON are drawn from these records alone."""
 
+import copyreg
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import partial
 from typing import Any, Literal
+
+import sympy as sp
 
 from ..model.symbols import Formula
 from .charts import Chart
 
 Route = Literal["symbolic", "numeric", "monte-carlo"]
+
+# sympy evaluates a relation as it unpickles it, so a statement from a worker would read "true".
+for _relation in (sp.Eq, sp.Ne, sp.Lt, sp.Le, sp.Gt, sp.Ge):
+    copyreg.pickle(_relation, lambda item: (partial(type(item), evaluate=False), item.args))
 
 
 class Verdict(StrEnum):
