@@ -9,7 +9,8 @@ from recurra import reports
 from recurra.model import InputError
 from recurra.reports.document import Document, Math
 from recurra.verify.charts import Chart, Panel, Series
-from recurra.verify.evidence import Run, Verdict
+from recurra.verify.evidence import Display, Run, Verdict
+from recurra.verify.runner import run_tasks
 
 MARKUP = r'#panic("x") $\frac$ *b* <i>&'
 
@@ -138,3 +139,11 @@ def test_json_is_strict_and_has_the_public_shape(make_run, tmp_path):
 def test_a_path_that_cannot_be_written_is_bad_input(tmp_path):
     with pytest.raises(InputError, match="cannot write"):
         reports.write_pdf(Document("", "", []), tmp_path / "absent" / "report.pdf")
+
+
+def test_a_statement_from_a_worker_is_typeset_as_written():
+    def statement(name):
+        return Display("", sp.Eq(sp.Symbol(name), sp.Symbol(name), evaluate=False))
+
+    displays = run_tasks(statement, ["a", "b"], jobs=2)
+    assert [reports.to_typst(display.formula) for display in displays] == ["a = a", "b = b"]
