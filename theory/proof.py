@@ -5,6 +5,7 @@ lose a proof, never make a false one.
 """
 
 from collections.abc import Mapping
+from itertools import permutations
 from typing import Any
 
 import sympy as sp
@@ -96,6 +97,7 @@ def _signs(left: Formula, right: Formula) -> set[int]:
         return {0}
     if atoms.may_be_infinite:
         return anything
+    numerator = atoms.by_log_convexity(numerator)
     return min(
         (_sign(atoms.spread(numerator, k) / atoms.spread(denominator, k)) for k in (0, 1)), key=len
     )
@@ -151,6 +153,7 @@ class _Atoms:
         self._atoms: dict[Any, Formula] = {}
         self._above_one: set[Formula] = set()
         self._logarithms: dict[Formula, Formula] = {}
+        self._moments: dict[Formula, tuple[Formula, ...]] = {}
         self.may_be_infinite = False
 
     def _atom(self, key: Any, **assumptions: Any) -> Formula:
@@ -198,9 +201,9 @@ class _Atoms:
         product = ONE
         for term in sp.Add.make_args(_expanded(exponent)):
             number, rest = term.as_coeff_Mul(rational=True)
-            if rest == 1 and base != sp.E:
-                if is_long(number):
-                    raise _TooLarge
+            if is_long(number):
+                number, rest = ONE, term
+            elif rest == 1 and base != sp.E:
                 product *= base**number
                 continue
             if base == sp.E and (logs := self._logarithms.keys() & sp.Mul.make_args(rest)):
@@ -246,7 +249,27 @@ class _Atoms:
         decay = frozenset((normal(e), normal(b)) for e, b in term.decay.items())
         key = (normal(term.power), decay, normal(term.bell), term.rest)
         positive = term.rest.is_positive
-        return self.rational(term.constant) * self._atom(key, real=True, positive=positive)
+        atom = self._atom(key, real=True, positive=positive)
+        self._moments[atom] = key
+        return self.rational(term.constant) * atom
+
+    def by_log_convexity(self, formula: Formula) -> Formula:
+        """Use that J(p) J(p+a+b) - J(p+a) J(p+b) is a b times a positive (Chebyshev's inequality).
+
+        J(p) is the integral of w**p against any one density, where all four are finite.
+        """
+        present = [atom for atom in self._moments if formula.has(atom)]
+        if len(present) not in (3, 4) or len({self._moments[j][1:] for j in present}) > 1:
+            return formula
+        for first, last in permutations(present, 2):
+            middle = [atom for atom in present if atom not in (first, last)]
+            p, both, one, other = (
+                self._moments[j][0] for j in (first, last, middle[0], middle[-1])
+            )
+            if _normal(p + both - one - other) == 0:
+                gap = _normal((one - p) * (other - p)) * sp.Dummy(positive=True)
+                return _expanded(formula.xreplace({last: (middle[0] * middle[-1] + gap) / first}))
+        return formula
 
 
 def _converges(term: Term) -> bool:

@@ -181,3 +181,14 @@ def test_every_route_when_no_point_is_fatal(build, text, expected):
 def test_precise_handles_an_integral_within_an_integral(gmpp):
     value = precise(gmpp, "lifetime_pmf(2)", digits=11)
     assert_allclose(float(value), evaluate(gmpp, "lifetime_pmf(2)"), 1e-10)
+
+
+@pytest.mark.parametrize("family", ["gamma", "lognormal", "inverse_gaussian"])
+def test_the_sign_of_alpha_orders_the_hazards(build, family):
+    law, rising = build(family=family), "hazard(t, m + 1) > hazard(t, m)"
+    for statement in (rising, "mean_count_alive(t) < mean_count_at_death(t)"):
+        assert prove(law, statement, ranges={"alpha": (0.1, 3)}) is True
+        assert prove(law, statement, ranges={"alpha": (-3, -0.1)}) is False
+        assert prove(law, statement) is None
+    assert prove(law, "intensity(t, m + 1) > intensity(t, m)") is True
+    assert prove(law, f"0.9 * {rising}", ranges={"alpha": (0.1, 3)}) is None
