@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from ...model.symbols import Floats
@@ -42,10 +43,10 @@ class Mixture:
         return self.roots[-1] / _TAIL_WIDENING**0.5
 
     @cached_property
-    def _whiteners(self) -> Floats:
+    def whiteners(self) -> Floats:
+        """For each component, the map from (z, 1) to its own axes."""
         inverses = np.linalg.inv(self.roots)
-        affine = np.concatenate([inverses, -inverses @ self.means[:, :, None]], axis=2)
-        return affine.reshape(self.means.size, -1)
+        return np.concatenate([inverses, -inverses @ self.means[:, :, None]], axis=2)
 
     def draw(self, rng: np.random.Generator, n: int) -> Floats:
         component = np.searchsorted(np.cumsum(self.shares[:-1]), rng.random(n))
@@ -54,14 +55,14 @@ class Mixture:
         z *= np.sqrt(freedom / rng.chisquare(freedom))[:, None]
         return self.means[component] + np.einsum("nij,nj->ni", self.roots[component], z)
 
-    def whitened(self, z: Floats) -> Floats:
-        """The points in each component's own axes, as (component, axis, point)."""
-        white = self._whiteners @ np.vstack([z.T, np.ones(len(z))])
-        return white.reshape(*self.means.shape, len(z))
+    def blocks(self, rows: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+        """The rows in groups small enough for `log_parts` to stay in the processor's cache."""
+        return np.array_split(rows, 1 + len(rows) * self.means.size // 60_000)
 
     def log_parts(self, z: Floats) -> Floats:
         """Each component's log share and density, as (component, point)."""
-        white = self.whitened(z)
+        white = self.whiteners.reshape(self.means.size, -1) @ np.vstack([z.T, np.ones(len(z))])
+        white = white.reshape(*self.means.shape, len(z))
         distance = np.einsum("kdn,kdn->kn", white, white)
         freedom = self.freedom[:, None]
         return self._log_peaks[:, None] - (freedom + z.shape[1]) / 2 * np.log(
@@ -78,11 +79,11 @@ class Mixture:
         )
 
     def log_density(self, z: Floats) -> Floats:
-        density, block = np.empty(len(z)), max(64, 100_000 // self.means.size)
-        for first in range(0, len(z), block):
-            parts = self.log_parts(z[first : first + block])
+        density = np.empty(len(z))
+        for rows in self.blocks(np.arange(len(z))):
+            parts = self.log_parts(z[rows])
             top = parts.max(axis=0)
-            density[first : first + block] = top + np.log(np.exp(parts - top).sum(axis=0))
+            density[rows] = top + np.log(np.exp(np.maximum(parts - top, -40)).sum(axis=0))
         return density
 
 
@@ -95,15 +96,19 @@ def refit(previous: Mixture, z: Floats, weights: Floats) -> Mixture:
     size = z.shape[1]
     weights = weights * (effective_size(weights) / weights.sum())
     kept = weights > 0.02 * weights.mean()
-    z, parts = z[kept], previous.log_parts(z[kept])[:-1]
-    membership = np.exp(parts - parts.max(axis=0))
-    membership *= weights[kept] / membership.sum(axis=0)
-    totals, means, roots = membership.sum(axis=1), previous.means[:-1], previous.roots[:-1]
+    means, roots = previous.means[:-1], previous.roots[:-1]
+    moments = np.zeros((len(means), (size + 1) ** 2))
+    for rows in previous.blocks(np.flatnonzero(kept)):
+        parts = previous.log_parts(z[rows])[:-1]
+        membership = np.exp(np.maximum(parts - parts.max(axis=0), -40))
+        points = np.column_stack([z[rows], np.ones(len(rows))])
+        products = (points[:, :, None] * points[:, None]).reshape(len(rows), -1)
+        moments += membership * (weights[rows] / membership.sum(axis=0)) @ products
+    moments, whiteners = moments.reshape(-1, size + 1, size + 1), previous.whiteners[:-1]
+    white = whiteners @ moments
+    totals, sums, squares = moments[:, -1, -1], white[:, :, -1], white @ whiteners.mT
 
     # Skewness moves every component alike in its own axes, so that part is pooled.
-    white = previous.whitened(z)[:-1]
-    weighted = white * membership[:, None]
-    sums, squares = weighted.sum(axis=2), weighted @ white.transpose(0, 2, 1)
     common_shift = sums.sum(axis=0) / (totals.sum() + 1)
     common_square = (squares.sum(axis=0) + size * np.eye(size)) / (totals.sum() + size)
     pull = 3 * size
@@ -113,4 +118,4 @@ def refit(previous: Mixture, z: Floats, weights: Floats) -> Mixture:
 
     shares = totals + 3 * len(totals) * previous.shares[:-1]
     means = means + np.einsum("kij,kj->ki", roots, shifts)
-    return Mixture.guarded(shares / shares.sum(), means, roots @ spreads @ roots.transpose(0, 2, 1))
+    return Mixture.guarded(shares / shares.sum(), means, roots @ spreads @ roots.mT)
