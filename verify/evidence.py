@@ -15,7 +15,8 @@ from .charts import Chart
 Route = Literal["symbolic", "numeric", "monte-carlo"]
 
 # sympy evaluates a relation as it unpickles it, so a statement from a worker would read "true".
-for _relation in (sp.Eq, sp.Ne, sp.Lt, sp.Le, sp.Gt, sp.Ge):
+_RELATIONS: tuple[Any, ...] = (sp.Eq, sp.Ne, sp.Lt, sp.Le, sp.Gt, sp.Ge)
+for _relation in _RELATIONS:
     copyreg.pickle(_relation, lambda item: (partial(type(item), evaluate=False), item.args))
 
 
