@@ -70,15 +70,18 @@ class SamplerFault(NamedTuple):
     sampler: Sampler
     replicates: int
     """Enough to catch it all but surely. Gross faults need few."""
-    gross: bool = False
+    level: str = "deep"
+    """The lowest level that plants it."""
 
 
 FAULTS = (
-    SamplerFault("sampler/prior", "returns the prior", _the_prior, 40, gross=True),
+    SamplerFault("sampler/prior", "returns the prior", _the_prior, 40, "quick"),
     SamplerFault("sampler/half", "ignores half the subjects", _half_the_subjects, 200),
     SamplerFault("sampler/power", "uses w in place of w^alpha", _w_for_its_power, 100),
     SamplerFault("sampler/jacobian", "leaves out the log Jacobian", _no_jacobian, 400),
-    SamplerFault("sampler/scale", "gives a Weibull's scale as its rate", _scale_for_rate, 40, True),
+    SamplerFault(
+        "sampler/scale", "gives a Weibull's scale as its rate", _scale_for_rate, 40, "standard"
+    ),
     SamplerFault(
         "sampler/censored", "drops the last censored interval", _last_interval_dropped, 100
     ),

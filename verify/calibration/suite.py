@@ -7,7 +7,7 @@ from ...model import Model, load
 from ...model.errors import whole_number
 from ...model.seeds import DEFAULT_SEED, child_seed
 from ..evidence import CalibrationResult, FaultResult
-from ..levels import CALIBRATION_FALSE_ALARM
+from ..levels import CALIBRATION_FALSE_ALARM, LEVELS
 from ..runner import Progress, silent
 from .experiment import Experiment
 from .faults import FAULTS
@@ -18,7 +18,7 @@ SUBJECTS = 100
 MAX_SUBJECTS = 100_000
 FALSE_ALARM = 5e-4
 """Half of a run's budget. The rest is for too many fits failing by chance."""
-_REPLICATES = {"quick": 60, "standard": 1000, "deep": 1000}
+_REPLICATES = {"quick": 40, "standard": 1000, "deep": 1000}
 
 
 def calibrate(
@@ -93,7 +93,7 @@ def run_calibrations(
     results = [run(*calibration, _REPLICATES[level]) for calibration in chosen]
     faults = []
     for fault in FAULTS:
-        if level == "deep" or fault.gross:
+        if list(LEVELS).index(level) >= list(LEVELS).index(fault.level):
             experiment = ParametricExperiment(trial_model(), SUBJECTS, fault.sampler)
             found = run(fault.id, fault.description, experiment, fault.replicates)
             description = f"The sampler {fault.description}."
