@@ -70,7 +70,7 @@ def law_of(given: Formula | None) -> Law:
     for spike in sorted(density.atoms(sp.DiracDelta), key=str):
         place = spike.args[0].xreplace({w: sp.S.Zero}) / -sp.diff(spike.args[0], w)
         places.append(sp.Float(_LOG_ZERO) if place == 0 else sp.log(place))
-        log_masses.append(sp.log(sp.diff(density, spike)))
+        log_masses.append(sp.log(sp.diff(density.xreplace({spike: _U}), _U)))
         density = density.xreplace({spike: sp.S.Zero})
     if density == 0:
         return Law(None, tuple(places), tuple(log_masses), True)

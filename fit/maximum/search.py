@@ -32,7 +32,8 @@ def highest(objective: LogLikelihood, guess: Floats | None = None) -> Peak:
             "values, and that a custom family is valid at and around its values in the model"
         )
     if not search.is_sharp(best):
-        peaks = [best, *map(search.climb, search.other_starts(start, best))]
+        starts = [*search.other_starts(start), *[start] * (guess is not None)]
+        peaks = [best, *map(search.climb, starts)]
         best = max(filter(None, peaks), key=lambda peak: peak.value)
     best = search.polish(best)
     if (way := search.way_off_the_edge(best)) is not None and (better := search.climb(way)):
@@ -83,7 +84,7 @@ class _Search:
         errors = np.sqrt(peak.covariance.diagonal())
         return bool((errors[self.curved | self.custom] < _SHARP).all())
 
-    def other_starts(self, start: Floats, peak: Peak) -> Iterator[Floats]:
+    def other_starts(self, start: Floats) -> Iterator[Floats]:
         if ALPHA in self.names:
             for sign in (1, -1):
                 for alpha, variance in _TRIALS:
