@@ -158,7 +158,7 @@ def _replicate(
         table, stratum = tables[0] if len(tables) == 1 else concat(tables), problem.stratum
         if stratum is not None:
             stratum = stratum[problem.table.offsets[order]][table.subject]
-        designs = map(reordered, (problem.event_covariates, problem.death_covariates))
+        designs = reordered(problem.event_covariates), reordered(problem.death_covariates)
         fit = MLFit(Problem(table, problem.model, *designs, problem.fixed, problem.strata, stratum))
         return likelihood_ratio(fit, fit.fixing(null))
     except InputError:

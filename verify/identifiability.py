@@ -185,7 +185,7 @@ class _Sample:
             heights = [self.heights(self.values(self.z) | {VARIANCE: step}) for step in steps]
             one_sided = np.array([-1.5, 2, -0.5]) @ heights / _EDGE_STEP
             names, scores = [*names, VARIANCE], np.column_stack([scores, one_sided])
-            slopes = linalg.block_diag(slopes, 1.0)
+            slopes = np.asarray(linalg.block_diag(slopes, 1.0))
         if not np.isfinite(scores).all():
             raise InputError(
                 "the likelihood cannot be computed around these values. A custom density must "
