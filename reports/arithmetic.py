@@ -39,6 +39,10 @@ def _width(source: str) -> int:
     return sum(map(len, words)) + len(re.findall(r"[A-Za-z]+|[^\s_^(),\\]", source))
 
 
+def _is_word(*sources: str) -> bool:
+    return any(source.endswith('")') for source in sources)
+
+
 class ArithmeticPrinter(Printer):
     printmethod = "_typst"
 
@@ -146,7 +150,7 @@ class ArithmeticPrinter(Printer):
         wide = self._too_wide(" ".join(sources))
         # Lines break only at signs. Two numbers would read as one, and `rate (t)` as a function.
         joined = [
-            (" dot " if wide or right[0].isdigit() or left.endswith('")') else " thin ") + right
+            (" dot " if wide or right[0].isdigit() or _is_word(left, right) else " thin ") + right
             for left, right in pairwise(sources)
         ]
         return "".join([*sources[:1], *joined]) or "1"

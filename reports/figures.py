@@ -79,7 +79,7 @@ def figure(chart: Chart, inches: float = _WIDTH) -> ChartFigure:
     rows = math.ceil(count / columns)
     cell = min(inches / columns, 4.2)
     width, height = cell - _LEFT - _RIGHT, 1.4 if columns < 3 else 1.3 if rows < 3 else 0.9
-    titles = [_wrapped(panel.title, cell - 0.3) for panel in chart.panels]
+    titles = [_wrapped(panel.title, cell - 0.3 + 0.3 * (columns < 3)) for panel in chart.panels]
     above = _ABOVE + _TEXT_LINE * max((len(title.splitlines()) for title in titles), default=0)
     entries = _legend_entries(chart)
     widths = [len(series.label) / _LETTERS_PER_INCH + 0.4 for series in entries]

@@ -91,7 +91,7 @@ def _quoted(text: str) -> str:
 
 def typst_name(name: str, letter: Letter | None) -> str:
     if letter is None:
-        return f"op({_quoted(name)})"
+        return f"upright({_quoted(name)})"
     below = " \\, ".join(_GREEK.get(x, x) if _is_letter(x) else _quoted(x) for x in letter.indices)
     return _GREEK.get(letter.base, letter.base) + letter.primes + (below and f"_({below})")
 

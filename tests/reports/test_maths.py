@@ -42,9 +42,9 @@ EXPECTED = [
     (sp.Symbol("frailty.variance"), "θ"),
     (sp.Symbol("recurrent.effects.sex[T.Male]"), r'β_(1 \, "sex[T.Male]")'),
     (sp.Symbol("mu0"), "μ_(0)"),
-    (sp.Symbol("theta") + sp.Symbol("frailty.variance"), 'op("frailty.variance") + θ'),
-    (sp.Symbol('"#panic()$\\'), r'op("\"#panic()$\\")'),
-    (sp.Function("exp")(t), 'op("exp") (t)'),
+    (sp.Symbol("theta") + sp.Symbol("frailty.variance"), 'upright("frailty.variance") + θ'),
+    (sp.Symbol('"#panic()$\\'), r'upright("\"#panic()$\\")'),
+    (sp.Function("exp")(t), 'upright("exp") (t)'),
 ]
 
 
