@@ -7,7 +7,7 @@ from sympy.core.function import AppliedUndef
 
 from ..model.symbols import Formula
 from .arithmetic import ArithmeticPrinter
-from .notation import as_letter, letters, typst_name
+from .notation import letters, typst_function
 
 _RELATIONS = {"==": "=", "!=": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
 _FUNCTIONS = {
@@ -42,7 +42,7 @@ class TypstPrinter(ArithmeticPrinter):
     def _print_Function(self, expr: Formula) -> str:
         name, arguments = type(expr).__name__, expr.args
         if isinstance(expr, AppliedUndef):
-            return self._applied(typst_name(name, as_letter(name)), arguments)
+            return self._applied(typst_function(name), arguments)
         if name in _FUNCTIONS:
             return self._applied(_FUNCTIONS[name], arguments)
         if name in _WITH_ORDER:
@@ -132,7 +132,7 @@ class TypstPrinter(ArithmeticPrinter):
         (variable, order), *others = expr.variable_count
         if others or expr.expr.args != (variable,):
             return None
-        name = typst_name(expr.expr.name, as_letter(expr.expr.name))
+        name = typst_function(expr.expr.name)
         mark = f"prime{['', '.double', '.triple'][order - 1]}" if order in (1, 2, 3) else None
         return self._applied(f"attach({name}, tr: {mark or self._bracketed(order)})", [at])
 

@@ -96,6 +96,11 @@ def typst_name(name: str, letter: Letter | None) -> str:
     return _GREEK.get(letter.base, letter.base) + letter.primes + (below and f"_({below})")
 
 
+def typst_function(name: str) -> str:
+    letter = as_letter(name)
+    return typst_name(name, letter) if letter else f"op({_quoted(name)})"
+
+
 def to_latex(formula: Formula) -> str:
     """sympy's LaTeX, with the same symbols as a report."""
     found = letters(formula)

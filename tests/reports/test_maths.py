@@ -44,7 +44,7 @@ EXPECTED = [
     (sp.Symbol("mu0"), "μ_(0)"),
     (sp.Symbol("theta") + sp.Symbol("frailty.variance"), 'upright("frailty.variance") + θ'),
     (sp.Symbol('"#panic()$\\'), r'upright("\"#panic()$\\")'),
-    (sp.Function("exp")(t), 'upright("exp") (t)'),
+    (sp.Function("exp")(t), 'op("exp") (t)'),
 ]
 
 
