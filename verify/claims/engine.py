@@ -42,7 +42,7 @@ def check_claim(
             evidence += found
             settled.append(settle(found))
             problems += _disagreements(found, claim.built_in)
-        charts += drawn
+        charts += drawn if part != EXACT_CASES else []  # those would repeat the first chart
         if checks:
             verdicts[part] = _all_of(settled)
 
@@ -59,7 +59,7 @@ def check_claim(
         title=claim.title,
         verdict=verdict,
         expected=claim.expected,
-        statements=list(dict.fromkeys(displays)),
+        statements=displays,
         evidence=evidence,
         replay=command([claim.target or claim.id], level, seed),
         chapter=claim.chapter,

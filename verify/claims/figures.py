@@ -49,7 +49,11 @@ def comparison_panel(comparison: Comparison, look: int, title: str) -> Panel | N
             series.append(Series("other side, as stated", x, stated, "dashed", group=group))
     name = text_of(sides[seen])
     name = name if len(name) <= _LABEL else ("left side", "right side")[seen]
-    return Panel(title, "t" if over_time else "m", name, series) if series else None
+    if not series:
+        return None
+    heights = [y for each in series for y in each.lower or each.y or ()]
+    spread_out = 0 < 30 * min(heights) < max(heights)
+    return Panel(title, "t" if over_time else "m", name, series, log_y=spread_out)
 
 
 def comparison_chart(part: str, panels: Sequence[Panel]) -> Chart:

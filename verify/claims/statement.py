@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import sympy as sp
 
@@ -79,7 +79,7 @@ class Statement:
     def __call__(self, trial: Trial) -> Iterator[Evidence]:
         cases = self._cases()
         families = list({case.family: case for case in cases}.values())
-        trial.displays.extend(self._displays(families, trial.part))
+        trial.displays.extend(self._displays(families, trial))
         outcomes, level = [], replace(trial.level, points=round(self.effort * trial.level.points))
         for case in families:
             sides = language_sides(case.model, case.node)
@@ -113,16 +113,22 @@ class Statement:
         node = cast(Call, shorthand.expand(shorthand.parse(self.text)))
         return [_case(model, node, spans) for model in self.models]
 
-    def _displays(self, families: Sequence[_Case], part: str) -> Iterator[Display]:
+    def _displays(self, families: Sequence[_Case], trial: Trial) -> list[Display]:
         first = families[0]
         main = {x: s for x, s in first.spans.items() if "." not in x or x.startswith("frailty")}
         scope = "; ".join(filter(None, [_structures(families), wording.ranges(main)]))
-        text = f"{part.capitalize()} ({scope}){self.note and '. '}{self.note}"
+        text = f"{trial.part.capitalize()} ({scope}){self.note and '. '}{self.note}"
         shorthand = Shorthand(first.model, self.let)
         written = shorthand.parse(self.text)
-        yield Display(text, wording.typeset(written))
-        if definitions := [wording.typeset(item) for item in shorthand.definitions(written)]:
-            yield Display("where", sp.And(*definitions))
+        earlier: list[Any] = [
+            sp.And.make_args(x.formula) for x in trial.displays if x.text == "where"
+        ]
+        in_force = {equation.args[0]: equation for group in earlier for equation in group}
+        needed = map(wording.typeset, shorthand.definitions(written))
+        new = [equation for equation in needed if in_force.get(equation.args[0]) != equation]
+        return [Display(text, wording.typeset(written))] + [Display("where", sp.And(*new))] * bool(
+            new
+        )
 
     def _failed(
         self, case: _Case, outcome: Outcome, cases: Sequence[_Case], trial: Trial

@@ -50,7 +50,10 @@ def structures(models: Iterable[Model]) -> str:
 def setting(model: Model, covariates: Mapping[str, float]) -> str:
     """The structure, and the values that matter most."""
     main = {"variance": getattr(model.frailty, "variance", 0) or None}
-    main |= {"alpha": getattr(model, "alpha", None), **covariates}
+    main |= {
+        "alpha": getattr(model, "terminal", None) and getattr(model, "alpha", None),
+        **covariates,
+    }
     values = [f"{name} = {value:.4g}" for name, value in main.items() if value is not None]
     return ", ".join([structure(model), *values])
 

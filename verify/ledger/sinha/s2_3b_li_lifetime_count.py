@@ -17,7 +17,7 @@ from .setting import EVENTS, LIS, MARKS, SITES, model, says
 
 CHAPTER = "The Lancaster-Intrator model"
 
-_LIFETIMES = {"m": (0, 8), "frailty.variance": (0.1, 2)}
+_LIFETIMES = {"m": (0, 8), "frailty.variance": (0.1, 2), "x": (-1, 0)}
 _BOUNDED = [model("li-msite", recurrent=SITES, terminal=MARKS)]
 _TOTAL = {"M_end": "recurrent.sites * exp(recurrent.effects.x*x) / phi"}
 _GEOMETRIC = "lifetime_pmf(m) == phi**m * (1 - phi)"

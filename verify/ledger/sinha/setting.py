@@ -15,7 +15,9 @@ from ...evidence import Display
 LAWS = ("gamma", "lognormal", "inverse_gaussian")
 EVENTS = {"baseline": {"family": "weibull", "rate": 1.5, "shape": 0.9}, "effects": {"x": -0.3}}
 DEATH = {"baseline": {"family": "weibull", "rate": 0.4, "shape": 1.2}, "effects": {"x": 0.2}}
-MARKS = {"ratio": 0.6, "effects": {"x": 0.2}}
+MARKS = {"ratio": 0.6, "effects": {"x": 0.5}}
+"""phi is well away from 1/2 at x = 0 and at x = 1, so that 1 - phi cannot pass for it."""
+_SLOW_START = EVENTS | {"baseline": {"family": "weibull", "rate": 1.2, "shape": 1.5}}
 SITES = {"sites": 4, "promotion": {"family": "exponential", "rate": 1}, "effects": {"x": -0.3}}
 
 
@@ -29,7 +31,7 @@ def gmpp(alpha: float, law: str = "gamma", variance: float = 0.5) -> Model:
 
 
 MPPS = [model("mpp", law, recurrent=EVENTS) for law in LAWS]
-LIS = [model("li", law, 1, recurrent=EVENTS, terminal=MARKS) for law in LAWS]
+LIS = [model("li", law, 1, recurrent=_SLOW_START, terminal=MARKS) for law in LAWS]
 GAMMA_GMPPS = [gmpp(2), gmpp(-1), gmpp(0.5, variance=1)]
 RISING = [gmpp(2), gmpp(0.5, variance=1), gmpp(1.5, "lognormal")]
 FALLING = [gmpp(-1), gmpp(-0.5, "inverse_gaussian", 1)]
