@@ -4,6 +4,7 @@ import pytest
 
 from recurra import model, verify
 from recurra.reports.maths import to_typst
+from recurra.verify import suite
 from recurra.verify.ledger import built_in_claims
 from recurra.verify.levels import MAX_CLAIMS
 
@@ -53,6 +54,21 @@ def test_result_depends_neither_on_other_claims_nor_on_workers():
     assert together.claims[-1].evidence == alone.evidence
     assert alone.replay == "recurra verify sinha/2.12 --level quick --seed 3"
     assert verify.check_claim(CLAIMS["sinha/2.12"], "quick", 4).evidence != alone.evidence
+
+
+def test_full_run_adds_faults_and_calibration(monkeypatch):
+    asked = []
+
+    def calibrations(level, seed, jobs, progress, false_alarm):
+        asked.append((level, seed, false_alarm))
+        return [], []
+
+    monkeypatch.setattr(suite, "run_calibrations", calibrations)
+    monkeypatch.setattr(suite, "_built_in", lambda: {"sinha/2.12": CLAIMS["sinha/2.12"]})
+    run = verify.run(level="quick", seed=2)
+    assert run.passed
+    assert {fault.target for fault in run.faults} == {"simulator", "formula"}
+    assert asked == [("quick", 2, 3e-4)]
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,7 @@ def test_refuted(check, statement, where):
         ("(1e12 + survival(t)) - 1e12 == survival(t)", {"t": [0.1, 4]}),
         ("log(exp(-H(t)) / survival(t)) == 0", {"t": [0.1, 4], "alpha": 0}),
         ("gamma(t + 1) == t * gamma(t)", {"t": [0.1, 30]}),
+        ("survival(t) == 1", {"t": 0}),
         ("variance * 10 == 1", {"variance": 0.1}),
         ("1 - exp(-t) < 1", {"t": [1, 100]}),
         ("count_pmf(t, m) > 0", {"t": [0.01, 1], "m": [0, 500]}),

@@ -26,7 +26,7 @@ def window_in(model: Model, spans: Mapping[str, Span]) -> Window:
     """The last nine tenths of the times up to the horizon, the first counts, the top covariates."""
     t, m = spans.get("t", Span(1, 1)), spans.get("m", Span(0, 0))
     horizon = model.design.horizon or t.high
-    high = (min(t.high, horizon) if horizon > t.low else t.high) or 1
+    high = min(t.high, horizon) if horizon > t.low else t.high
     counts = range(int(m.low), int(m.high) + 1)[:_COUNTS]
     covariates = {name: spans[name].high for name in model.covariates if name in spans}
     return Window((float(max(t.low, high / 10)), float(high)), counts, covariates)

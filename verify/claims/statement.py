@@ -153,7 +153,8 @@ class Statement:
         yield from (replace(x, verdict=Verdict.INCONCLUSIVE, summary=summary) for x in found)
 
     def _simulated(self, cases: Sequence[_Case], trial: Trial) -> Iterator[Evidence]:
-        if self.simulator is None or not observables(cases[0].node):
+        at_start = "t" in cases[0].spans and cases[0].spans["t"].high == 0
+        if self.simulator is None or at_start or not observables(cases[0].node):
             return
         cases, panels = (
             list({case.model: case for case in cases}.values())[: trial.level.models],

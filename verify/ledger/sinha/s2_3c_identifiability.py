@@ -32,7 +32,7 @@ _GAMMA_A = _FREE | {"A": "v**(1 + 1/eta)"}
 _SLOPE = "-M_prime / (v * (hazard(t, 0) + intensity(t, 0)))"
 _SLOPE_NOTE = "The left side is chi'(v), the rate of M over that of v. A is that of gamma frailty."
 _VARIANCES = {"frailty.variance": (0.05, 4)}
-_U = np.linspace(0.25, 3, 12)
+_U = np.linspace(0.2, 3, 15)
 c, s = sp.Symbol("c", real=True), sp.Symbol("s", positive=True)
 
 
@@ -72,7 +72,7 @@ def _recovery(trial: Trial) -> Iterator[Evidence]:
     """Three laws of equal variance, each recovered from its simulated histories."""
     curves, ratios, reference = [], [], theory.evaluate(GAMMA, "psi(t)", t=_U)
     for group, (model, share) in enumerate(zip(LIS, trial.split(len(LIS)), strict=True)):
-        paths = Paths(observed_until(model, 2, {}), trial.level.subjects // 3, trial.seed)
+        paths = Paths(observed_until(model, 2, {}), trial.level.subjects // 2, trial.seed)
         truth = theory.evaluate(model, "psi(t)", t=_U)
         look = partial(recovered_psi, paths, u=_U, claimed=truth)
         judgement = judge(look, "==", trial.level.tolerance, share.false_alarm)
