@@ -47,7 +47,7 @@ def run(
     for found in run_tasks(partial(_check_all, level=depth, seed=seed), tasks, jobs):
         results += found
         advance(len(results))
-    replay = command([x.id if isinstance(x, Claim) else str(x) for x in targets], depth, seed)
+    replay = command(targets, depth, seed)
     if targets:
         return Run(depth.name, seed, replay, results)
 

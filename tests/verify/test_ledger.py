@@ -59,16 +59,16 @@ def test_result_depends_neither_on_other_claims_nor_on_workers():
 def test_full_run_adds_faults_and_calibration(monkeypatch):
     asked = []
 
-    def calibrations(level, seed, jobs, progress, false_alarm):
-        asked.append((level, seed, false_alarm))
+    def calibrations(level, seed, jobs, progress):
+        asked.append((level, seed))
         return [], []
 
-    monkeypatch.setattr(suite, "run_calibrations", calibrations)
+    monkeypatch.setattr("recurra.verify.calibration.run_calibrations", calibrations)
     monkeypatch.setattr(suite, "_built_in", lambda: {"sinha/2.12": CLAIMS["sinha/2.12"]})
     run = verify.run(level="quick", seed=2)
     assert run.passed
     assert {fault.target for fault in run.faults} == {"simulator", "formula"}
-    assert asked == [("quick", 2, 3e-4)]
+    assert asked == [("quick", 2)]
 
 
 @pytest.mark.parametrize(

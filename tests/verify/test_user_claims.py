@@ -31,6 +31,7 @@ def test_true_identity_holds_by_all_routes(check):
     assert routes(result) == dict.fromkeys(["symbolic", "numeric", "monte-carlo"], "holds")
     assert result.passed
     assert result.charts
+    assert result.replay == "verify.run(claims, level='quick', seed=1)"
 
 
 def test_counterexample_is_round_real_and_seen_in_simulation(check, gmpp):

@@ -68,7 +68,7 @@ class Claim:
     charts: Callable[[], Iterable[Chart]] = tuple
     chapter: str = ""
     target: str | None = None
-    """The argument of `recurra verify` that reaches this claim, if that is not its id."""
+    """The argument of `recurra verify` that reaches this claim: its id or its file."""
     built_in: bool = False
     """The ledger's simulations are sized to settle their claims, so one that does not is a bug."""
 

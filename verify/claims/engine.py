@@ -61,7 +61,7 @@ def check_claim(
         expected=claim.expected,
         statements=displays,
         evidence=evidence,
-        replay=command([claim.target or claim.id], level, seed),
+        replay=command([claim], level, seed),
         chapter=claim.chapter,
         finding=claim.finding if explained else _finding(verdict, evidence),
         typographical=claim.typographical,
@@ -71,8 +71,12 @@ def check_claim(
     )
 
 
-def command(targets: Sequence[str], level: Level, seed: int) -> str:
-    words = ["recurra", "verify", *targets, "--level", level.name, "--seed", str(seed)]
+def command(targets: Sequence[object], level: Level, seed: int) -> str:
+    """What checks these targets again. A claim that was made in Python is replayed there."""
+    names = [x.target if isinstance(x, Claim) else str(x) for x in targets]
+    if None in names:
+        return f"verify.run(claims, level={level.name!r}, seed={seed})"
+    words = ["recurra", "verify", *filter(None, names), "--level", level.name, "--seed", str(seed)]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 

@@ -56,7 +56,8 @@ class Span:
         shift = 0 if self.low > 0 else (self.high - self.low) / 1000 - self.low or 1
         low, high = math.log(self.low + shift), math.log(self.high + shift)
         crowded = np.exp(rng.uniform(low, high, n)) - shift
-        kinds = rng.choice(4, n, p=[0.6, 0.3, 0.05, 0.05])
+        kinds = rng.choice(4, n, p=[0.3, 0.5, 0.1, 0.1])
+        kinds[: round(0.6 * n)] = 0  # the same points on every axis, so they fill the box evenly
         return self.clip(np.choose(kinds, np.broadcast_arrays(even, crowded, self.low, self.high)))
 
 

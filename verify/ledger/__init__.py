@@ -27,7 +27,9 @@ def built_in_claims() -> dict[str, Claim]:
         for claim in getattr(module, "CLAIMS", ()):
             if claim.id in claims:
                 raise ValueError(f"{module.__name__} declares {claim.id} a second time")
-            claims[claim.id] = replace(claim, chapter=module.CHAPTER, built_in=True)
+            claims[claim.id] = replace(
+                claim, chapter=module.CHAPTER, target=claim.id, built_in=True
+            )
     return claims
 
 
