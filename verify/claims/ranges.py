@@ -91,11 +91,18 @@ def starting_points(spans: list[Span], level: Level, seed: int, rng: np.random.G
 
 
 def nearby_points(spans: list[Span], centres: Floats, rng: np.random.Generator, n: int) -> Floats:
-    """Steps from the centres on every scale from a third of the box to a millionth of it."""
-    points = centres[rng.integers(len(centres), size=n)]
-    steps = rng.normal(size=points.shape) * 10 ** (-0.5 - 5.5 * rng.random((n, 1)) ** 2)
-    moved = [s.clip(points[:, i] + steps[:, i] * (s.high - s.low)) for i, s in enumerate(spans)]
-    return np.transpose(moved)
+    """Steps from the centres, which come best first.
+
+    Two in three follow the differences between centres, and so shrink as those close in. The
+    others are on every scale from a third of the box to a millionth of it.
+    """
+    start = centres[(len(centres) * rng.random(n) ** 3).astype(int)]
+    one, other = centres[rng.integers(len(centres), size=(2, n))]
+    scales = 10 ** (-0.5 - 5.5 * rng.random((n, 1)) ** 2) * [s.high - s.low for s in spans]
+    free = rng.normal(size=start.shape) * scales
+    guided = (other - one) * rng.uniform(0.1, 0.8, start.shape)
+    points = start + np.where(rng.random((n, 1)) < 1 / 3, free, guided)
+    return np.transpose([span.clip(points[:, i]) for i, span in enumerate(spans)])
 
 
 @lru_cache(maxsize=64)

@@ -104,13 +104,14 @@ def search(sides: Sides, spans: Mapping[str, Span], trial: Trial, probes: int = 
     def named(point: Floats) -> dict[str, float]:
         return dict(zip(names, point.tolist(), strict=True))
 
-    batch = min(trial.level.points // 4, 250)
+    batch = min(trial.level.points // 8, 125)
     found = sample(starting_points(box, trial.level, trial.seed, rng))
     for _ in range(trial.level.rounds if len(found.points) > 1 else 0):
         if not found.defined.any() or (found.gap[found.clear] > VISIBLE).any():
             break
-        best = [found.worst(by, found.defined, 4) for by in (found.score, found.excess)]
-        found.absorb(sample(nearby_points(box, found.points[np.concatenate(best)], rng, batch)))
+        best = (found.worst(by, found.defined, 16) for by in (found.score, found.excess))
+        near = [nearby_points(box, found.points[rows], rng, batch) for rows in best]
+        found.absorb(sample(np.concatenate(near)))
 
     tried, largest = len(found.points), float(np.max(found.gap[found.defined], initial=0))
     ties = rng.permutation(np.flatnonzero(found.suspect & ~found.clear))

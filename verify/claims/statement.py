@@ -25,6 +25,7 @@ from .simulated import simulate_statement, window_in
 from .time_limit import within
 
 _PANELS = 3
+_THOROUGH_ROUNDS = 20
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Statement:
     effort: float = 1
     """The share of the level's points to search, for quantities that are slow to evaluate."""
     thorough: bool = False
-    """Also try points at high precision where floats show no gap, and narrower proofs."""
+    """Search for longer, try points at high precision, and try narrower proofs."""
     simulator: Simulator | None = simulate
     """None leaves the Monte Carlo route out."""
 
@@ -80,7 +81,9 @@ class Statement:
         cases = self._cases()
         families = list({case.family: case for case in cases}.values())
         trial.displays.extend(self._displays(families, trial))
-        outcomes, level = [], replace(trial.level, points=round(self.effort * trial.level.points))
+        rounds = max(trial.level.rounds, _THOROUGH_ROUNDS * self.thorough)
+        level = replace(trial.level, points=round(self.effort * trial.level.points), rounds=rounds)
+        outcomes = []
         for case in families:
             sides = language_sides(case.model, case.node)
             try:
