@@ -9,22 +9,20 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-import sympy as sp
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ...events import DEATH, EVENT, Covariates, EventTable
 from ...model.process import Process
 from ...model.symbols import Floats
-from ...theory.kernel import FULL_DEPTH, standard_form
+from ...theory.kernel import FULL_DEPTH
 from ..gradients import Gradient, Values
-from ..problem import VARIANCE, Problem
-from .entangled import Entangled, entangled_events, frailty_power
-from .laws import law_of
-from .mixing import Histories, StandardMixing, Unmixed
+from ..problem import Problem
+from .mixing import Histories
 from .nodes import NodeMixing
 from .parts import Part, last_alive, parts_of
 from .risk import Exposure, Moments, Occurrences, Positions, concatenate, spans
+from .routes import entangled_events, mixing_for
 
 SAMPLING_DEPTH = 20.0
 """Each subject's likelihood is then right to about 1e-8."""
@@ -47,7 +45,7 @@ class Likelihood:
         died[vague] = False
         entangled = entangled_events(table, problem.model, parts[0], alive)
         # A difference of two integrals needs every digit of both.
-        self._mixing = _mixing(problem, parts, entangled, FULL_DEPTH if len(vague) else depth)
+        self._mixing = mixing_for(problem, parts, entangled, FULL_DEPTH if len(vague) else depth)
         self._occurrences = [Occurrences(table, *part) for part in parts[bool(entangled) :]]
 
         self._unit, chosen = _units(table, died, parts)
@@ -212,19 +210,6 @@ class Likelihood:
             )
             for part in self._occurrences
         ]
-
-
-def _mixing(
-    problem: Problem, parts: list[Part], entangled: Entangled | None, depth: float
-) -> Unmixed:
-    density = None if problem.fixed.get(VARIANCE) == 0 else problem.model.definition.density
-    if density is None and not entangled:
-        return Unmixed()
-    alpha = sp.S.Zero + (parts[1].process.frailty_power if len(parts) > 1 else 0)
-    power = sp.S.One if entangled else frailty_power(parts[0].process)
-    if not entangled and power == 1 and (form := standard_form(density)):
-        return StandardMixing(form, alpha, depth)
-    return NodeMixing(law_of(density), alpha, power, entangled, depth)
 
 
 def _units(table: EventTable, died: ArrayLike, parts: list[Part]) -> tuple[Positions, Positions]:

@@ -31,6 +31,17 @@ class _Sum(NamedTuple):
     terms: Floats
     total: Floats
     log_k: Floats
+    grid: "_Grid"
+
+
+class _Grid(NamedTuple):
+    """Even steps in x, for some units. A `guessed` one may turn out too short."""
+
+    units: Positions
+    low: float
+    high: float
+    step: float
+    guessed: bool = False
 
 
 class NodeMixing(Unmixed):
@@ -45,7 +56,7 @@ class NodeMixing(Unmixed):
         depth: float,
     ) -> None:
         self._law, self._powers, self._entangled = law, (event_power, alpha), entangled
-        self._depth, self._cells = depth, 15_000 if entangled else 100_000
+        self._depth, self._cells = depth, 30_000 if entangled else 100_000
 
     def mix(
         self,
@@ -107,10 +118,15 @@ class NodeMixing(Unmixed):
         minus = [-_exp(histories.log_mu), -_exp(histories.log_h)]
         rows = np.stack([power, *minus, np.ones_like(power)], axis=2)
         reach = 0 if self._law.log_density is None else _REACH
-        groups = self._groups(np.arange(count), size * 2 * _REACH / _FIRST_STEP)
-        waiting = [(units, -reach, reach, _FIRST_STEP) for units in groups]
+
+        def whole(units: Positions) -> list[_Grid]:
+            groups = self._groups(units, size * 2 * _REACH / _FIRST_STEP)
+            return [_Grid(group, -reach, reach, _FIRST_STEP) for group in groups]
+
+        alike = size > 2 and reach
+        waiting = self._guesses(values, histories, powers) if alike else whole(np.arange(count))
         while waiting:
-            units, low, high, step = waiting.pop()
+            units, low, high, step, guessed = used = waiting.pop()
             grid = math.ceil((high - low) / step + 1) if reach else 0
             x = low + step * (np.arange(grid) + shift)
             u, log_weights = self._law.nodes(
@@ -127,16 +143,21 @@ class NodeMixing(Unmixed):
             probes[1:, :grid], probes[1:, grid:] = (np.cos(angle), np.sin(angle)), 0
             total, real, imaginary = np.moveaxis(terms @ probes.T, 2, 0)
             rough = np.hypot(real, imaginary) > math.exp(-self._depth / 2.5) * total
-            if step == _FIRST_STEP and grid:
+            short = np.zeros(len(units), bool)
+            if guessed:
+                ends = terms[..., [0, grid - 1]].max(axis=2)
+                short = ~((ends < math.exp(3 - self._depth)) & (top > -1e299)).all(axis=0)
+                waiting += whole(units[short])
+            elif step == _FIRST_STEP and grid:
                 top[terms[..., [0, grid - 1]].max(axis=2) > 1e-10] = np.nan
             rough &= np.isfinite(top)
             if step < _FINEST_STEP or grid > _MAX_NODES:
                 top[rough], rough[:] = np.nan, False
-            again = rough.any(axis=0)
-            if not again.all():
-                kept = ~again if again.any() else slice(None)
+            again = rough.any(axis=0) & ~short
+            if (done := ~(again | short)).any():
+                kept = slice(None) if done.all() else done
                 log_k = (top + np.log(total))[:, kept]
-                yield _Sum(units[kept], u, terms[:, kept], total[:, kept], log_k)
+                yield _Sum(units[kept], u, terms[:, kept], total[:, kept], log_k, used)
             if again.any():
                 heights = np.fmax.reduce(terms[..., :grid], axis=0)[again]
                 finer = step / (4 if step == _FIRST_STEP else 2)
@@ -146,12 +167,32 @@ class NodeMixing(Unmixed):
                 for group in self._groups(order, size * nodes):
                     span = x[:, matters[group].any(axis=0)]
                     waiting.append(
-                        (units[again][group], span.min() - step, span.max() + step, finer)
+                        _Grid(units[again][group], span.min() - step, span.max() + step, finer)
                     )
+
+    def _guesses(self, values: Values, histories: Histories, powers: Floats) -> list[_Grid]:
+        """The grids that suit the first member, with a margin. They save the others the search."""
+        first = histories._replace(log_mu=histories.log_mu[:1], log_h=histories.log_h[:1])
+        own = {name: value[:1] for name, value in values.items()}
+        low, high, steps = np.empty((3, len(histories.events)))
+        for part in self._sums(own, first, powers[:1], np.zeros((1, 1))):
+            grid = part.terms[0, :, : part.u.shape[1] - len(self._law.places)]
+            matters, (_, start, _, step, _) = grid > math.exp(-self._depth), part.grid
+            low[part.units] = start + step * matters.argmax(axis=1)
+            high[part.units] = start + step * (grid.shape[1] - 1 - matters[:, ::-1].argmax(axis=1))
+            steps[part.units] = np.where(np.isnan(part.log_k[0]), _FIRST_STEP / 4, step)
+        margin, found = 0.05 * (high - low) + steps, []
+        low, high = low - margin, high + margin
+        for step in np.unique(steps):
+            units = np.flatnonzero(steps == step)
+            units = units[np.argsort((low + high)[units])]
+            groups = self._groups(units, len(powers) * (high - low)[units].mean() / step)
+            found += [_Grid(x, low[x].min(), high[x].max(), step, guessed=True) for x in groups]
+        return found
 
     def _groups(self, units: Positions, cells_each: float) -> list[Positions]:
         most = max(1, int(self._cells / cells_each))
-        return np.array_split(units, math.ceil(len(units) / most))
+        return np.array_split(units, math.ceil(len(units) / most)) if len(units) else []
 
 
 def _exp(x: Floats) -> Floats:

@@ -1,0 +1,103 @@
+"""Choosing the quickest route that a model's frailty integral allows."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...events import EventTable
+from ...model import Cost, Model
+from ...model.errors import InputError
+from ...model.process import Process
+from ...model.symbols import FRAILTY, TIME, Floats, Formula
+from ...theory.kernel import standard_form
+from ..problem import VARIANCE, Problem
+from .costs import Costs
+from .entangled import Entangled, Rows
+from .laws import law_of
+from .mixing import StandardMixing, Unmixed
+from .nodes import NodeMixing
+from .parts import Part
+from .risk import Moments, Positions, occurrences, row_moments, spans
+
+_SIGN, _AMOUNT, _BEGUN, _START = (
+    sp.Symbol(f"row {name}", real=True) for name in ("sign", "amount", "begun", "start")
+)
+
+
+def mixing_for(
+    problem: Problem, parts: list[Part], entangled: Entangled | None, depth: float
+) -> Unmixed:
+    density = None if problem.fixed.get(VARIANCE) == 0 else problem.model.definition.density
+    if density is None and not entangled:
+        return Unmixed()
+    alpha = sp.S.Zero + (parts[1].process.frailty_power if len(parts) > 1 else 0)
+    power = sp.S.One if entangled else frailty_power(parts[0].process)
+    if not entangled and power == 1 and (form := standard_form(density)):
+        return StandardMixing(form, alpha, depth)
+    return NodeMixing(law_of(density), alpha, power, entangled, depth)
+
+
+@lru_cache(maxsize=64)
+def frailty_power(process: Process) -> Formula | None:
+    """The power of w by which the frailty multiplies the rate, if that is all it does."""
+    if process.time_power == 0:
+        return process.frailty_power
+    power = sp.expand_mul(FRAILTY * sp.diff(sp.expand_log(sp.log(process.cumulative)), FRAILTY))
+    return None if power.has(FRAILTY, TIME, sp.Piecewise) else power
+
+
+def entangled_events(
+    table: EventTable, model: Model, part: Part, until: Floats
+) -> Entangled | None:
+    """The events' likelihood given w, unless a count and a cumulative sum it up."""
+    _, process, covariates = part
+    if not isinstance(model, Cost) and frailty_power(process) is not None:
+        return None
+    if process.cumulative.has(sp.Integral):
+        raise InputError(
+            f"kind {model.kind!r} is fitted only if recurrent.baseline has a cumulative"
+        )
+    if process.time_power != 0 and process.baseline.breaks:
+        raise InputError(
+            "an accelerated model cannot be fitted with a piecewise baseline, whose jumps the "
+            "frailty moves: use a smooth one"
+        )
+
+    def rows(formula: Formula, at: Moments, more: Mapping[Formula, Any]) -> Rows:
+        order = np.argsort(at.subject, kind="stable")
+        columns = at.columns(covariates) | {symbol.name: x for symbol, x in more.items()}
+        return Rows(formula, {name: x[order] for name, x in columns.items()}, at.subject[order])
+
+    event, span_end, log_mean, count = _formulas(process)
+    if table.amount is None:
+        moments, signs = spans(table, process, covariates, unbroken=False, until=until)
+        events = occurrences(table, part.status, process)
+        return Entangled(rows(event, events, {}), rows(span_end, moments, {_SIGN: signs}))
+    recorded = table.amount
+    seen = np.flatnonzero(~np.isnan(recorded) & (table.stop > table.start))
+
+    def amounts(formula: Formula, at: Positions) -> Rows:
+        start, amount = table.start[at], recorded[at]
+        more = {_BEGUN: start > 0, _START: np.where(start > 0, start, table.stop[at])}
+        return rows(formula, row_moments(table, at), more | {_AMOUNT: amount})
+
+    if isinstance(model, Cost):
+        return Costs(amounts(log_mean, seen))
+    moments, signs = spans(table, process, covariates, unbroken=False, until=until)
+    counts = amounts(count, seen[recorded[seen] > 0])
+    return Entangled(counts, rows(span_end, moments, {_SIGN: signs}))
+
+
+@lru_cache(maxsize=64)
+def _formulas(process: Process) -> tuple[Formula, Formula, Formula, Formula]:
+    """The terms of an event and of a span's end; a row's log mean at w = 1; a count's term."""
+    mean = process.cumulative - _BEGUN * process.cumulative.xreplace({TIME: _START})
+    return (
+        sp.expand_log(sp.log(process.rate)),
+        -_SIGN * process.cumulative,
+        sp.log(mean.xreplace({FRAILTY: sp.S.One})),
+        _AMOUNT * sp.log(mean) - sp.loggamma(_AMOUNT + 1),
+    )
