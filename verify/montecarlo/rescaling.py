@@ -23,7 +23,7 @@ from ..formulas import sides_of
 from .comparison import Comparison, observables
 
 _STATUS = {"hazard": DEATH, "intensity": EVENT}
-_CLOCK = np.array([0, 0.03, 0.1, 0.3, 1, np.inf])
+CLOCK = np.array([0, 0.03, 0.1, 0.3, 1, np.inf])
 _RATIOS = np.exp(np.outer([-1, 1], np.geomspace(0.01, 3, 9))).ravel()
 _NODES = 513
 
@@ -37,6 +37,12 @@ def claimed_rate(statement: Call) -> tuple[int, Node] | None:
     return None
 
 
+def log_e_value(observed: Floats, expected: Floats) -> tuple[float, int]:
+    """The evidence against several expected counts, and the position of the worst of them."""
+    terms = np.outer(np.log(_RATIOS), observed) + np.outer(1 - _RATIOS, expected)
+    return float(logsumexp(terms)) - math.log(terms.size), int(terms.max(axis=0).argmax())  # pyright: ignore[reportArgumentType]
+
+
 def rescale(comparison: Comparison, part: str, setting: str, false_alarm: float) -> Evidence | None:
     """Evidence if the test refutes, else None: not being rejected confirms nothing."""
     claimed, window, model = claimed_rate(comparison.statement), comparison.window, comparison.model
@@ -48,19 +54,17 @@ def rescale(comparison: Comparison, part: str, setting: str, false_alarm: float)
     if not np.all(np.isfinite(rate) & (rate >= 0)):
         return None
     clock = cumulative_simpson(rate, x=t, initial=0)
-    sums = np.zeros((2, len(_CLOCK) - 1))
+    sums = np.zeros((2, len(CLOCK) - 1))
     for table in comparison.paths.added_at(0):
         rows = table.offsets, table.start, table.stop, table.status
         _add_rescaled(*rows, claimed[0], window.times, window.counts[0], clock, sums)
     observed, expected = sums
-    terms = np.outer(np.log(_RATIOS), observed) + np.outer(1 - _RATIOS, expected)
-    statistic, threshold = float(logsumexp(terms)) - math.log(terms.size), -math.log(false_alarm)  # pyright: ignore[reportArgumentType]
+    (statistic, worst), threshold = log_e_value(observed, expected), -math.log(false_alarm)
     if statistic < threshold:
         return None
-    worst = int(terms.max(axis=0).argmax())
     summary = (
         f"Time rescaling ({setting}) finds {observed[worst]:,.0f} occurrences where the claimed "
-        f"rate expects {expected[worst]:,.0f}, from {_CLOCK[worst]:g} to {_CLOCK[worst + 1]:g} "
+        f"rate expects {expected[worst]:,.0f}, from {CLOCK[worst]:g} to {CLOCK[worst + 1]:g} "
         "rescaled units after the last event."
     )
     details = {"test": "time rescaling", "seed": comparison.paths.seed, "threshold": threshold}
@@ -92,9 +96,9 @@ def _add_rescaled(
                     until += sign * (
                         clock[count, i] + (place - i) * (clock[count, i + 1] - clock[count, i])
                     )
-                for j in range(len(_CLOCK) - 1):
-                    sums[1, j] += max(min(until, _CLOCK[j + 1]) - max(since, _CLOCK[j]), 0.0)
-                    ends_here = _CLOCK[j] <= until < _CLOCK[j + 1] and stops[row] <= high
+                for j in range(len(CLOCK) - 1):
+                    sums[1, j] += max(min(until, CLOCK[j + 1]) - max(since, CLOCK[j]), 0.0)
+                    ends_here = CLOCK[j] <= until < CLOCK[j + 1] and stops[row] <= high
                     sums[0, j] += ends_here and status[row] == counted
                 since = until
             if status[row] == EVENT:

@@ -52,7 +52,7 @@ def _tally(paths: Paths, times: tuple[float, ...], counts: int, look: int) -> Ta
     sums[:, :, ANY_COUNT] += sums[:, :, :ANY_COUNT].sum(axis=2)
     np.cumsum(sums, axis=1, out=sums)
     sums[:, :-1, :, EXPOSURE] += sums[:, :-1, :, AT_RISK] * edges[:-1, None]
-    sums, lifetimes, subjects = map(_leave_one_out, (sums, lifetimes, subjects))
+    sums, lifetimes, subjects = map(leave_one_out, (sums, lifetimes, subjects))
     if look == 0:
         return Tally(edges, sums, lifetimes, subjects)
     last = tally(paths, times, counts, look - 1)
@@ -62,7 +62,7 @@ def _tally(paths: Paths, times: tuple[float, ...], counts: int, look: int) -> Ta
 _remembered = lru_cache(maxsize=36)(_tally)
 
 
-def _leave_one_out(batches: Floats) -> Floats:
+def leave_one_out(batches: Floats) -> Floats:
     total = batches.sum(axis=0, keepdims=True)
     return np.concatenate([total, total - batches])
 
