@@ -38,7 +38,7 @@ def test_surpyval_follows_the_model():
 
 
 def test_its_lognormal_frailty_is_another_law():
-    """There theta is the variance of log w, whose mean is 0. Here w has mean 1 and that variance."""
+    """There log w has mean 0 and variance theta. Here w has mean 1 and that variance."""
     lognormal = GMPP.replace(frailty={"family": "lognormal", "variance": 0.5})
     with pytest.raises(AssertionError, match="refuted"):
         verify.assert_follows(lognormal, surpyval_paths)

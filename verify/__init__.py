@@ -1,7 +1,7 @@
 """Claims, Monte Carlo tests and calibration."""
 
-from .bootstrap import bootstrap_test
 from .assertions import assert_calibrated, assert_follows, check_paths
+from .bootstrap import bootstrap_test
 from .calibration import calibrate
 from .claims import Claim, check_claim, claim, load_claims
 from .evidence import ClaimResult, Run, Verdict
@@ -13,9 +13,9 @@ __all__ = [
     "ClaimResult",
     "Run",
     "Verdict",
-    "bootstrap_test",
     "assert_calibrated",
     "assert_follows",
+    "bootstrap_test",
     "calibrate",
     "check_claim",
     "check_paths",

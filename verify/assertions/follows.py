@@ -28,6 +28,7 @@ Source: TypeAlias = Callable[[Model, int, int], Table] | Table | FilePath
 TOLERANCE = 0.05
 BLOCK = 10_000
 MAX_ROWS = 20_000_000
+_EARLY_LOOKS = (1, 6)
 _RESCALING_SHARE = 0.5
 _PART = "the paths follow the model"
 
@@ -58,19 +59,23 @@ def check_paths(
     # This many leave an interval under half the tolerance wide, which must refute or confirm.
     enough = max(MIN_SUPPORT, 12 * threshold / tolerance**2)
 
+    def judged(totals: Totals) -> Judgement:
+        return Judgement(totals.cells(), "==", tolerance, false_alarm * (1 - _RESCALING_SHARE), 1)
+
     totals = None
-    for table in _simulated(model, paths, n, seed) if callable(paths) else _parts(paths):
+    tables = _simulated(model, paths, n, seed) if callable(paths) else _parts(paths)
+    for count, table in enumerate(tables, start=1):
         totals = totals or Totals(model, table)
         totals.add(table)
-        done = totals.seen.min() >= enough or totals.rows >= MAX_ROWS
-        # An e-value may be watched as it grows, so stopping on it costs no false alarms.
-        if totals.impossible or totals.rescaled()[0] >= threshold:
+        # An e-value may be watched as it grows. The cells have a budget for three looks.
+        decisive = totals.impossible or totals.rescaled()[0] >= threshold
+        if decisive or (count in _EARLY_LOOKS and judged(totals).refuted.any()):
             break
+        done = totals.seen.min() >= enough or totals.rows >= MAX_ROWS
         if done and n is None and callable(paths):
             break
     assert totals is not None
-    judgement = Judgement(totals.cells(), "==", tolerance, false_alarm * (1 - _RESCALING_SHARE), 1)
-    found = _evidence(totals, judgement, threshold, seed)
+    found = _evidence(totals, judged(totals), threshold, seed)
     return replace(found, details={**found.details, "false_alarm": false_alarm})
 
 
@@ -88,10 +93,10 @@ def assert_follows(
     found = check_paths(model, paths, n, tolerance=tolerance, false_alarm=false_alarm, seed=seed)
     if found.verdict == Verdict.HOLDS:
         return found
-    details = found.details
+    test, threshold = found.details["test"], found.details["threshold"]
     raise failure(
         f"That {_PART} is {found.verdict}. {found.summary}",
-        f"{found.statistic:.1f} ({details['test']}), which refutes above {details['threshold']:.1f}",
+        f"{found.statistic:.1f} ({test}), which refutes above {threshold:.1f}",
         seed,
         f"verify.assert_follows(model, {name_of(paths, 'paths')}, n={n}, "
         f"tolerance={tolerance!r}, false_alarm={false_alarm!r}, seed={seed})",

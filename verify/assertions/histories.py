@@ -29,7 +29,7 @@ class Stretches(NamedTuple):
 
     row: Indices
     period: Indices
-    count: Indices
+    m: Indices
     status: NDArray[np.int8]
     exposure: Floats
     """The integral of the rates of events and death together."""

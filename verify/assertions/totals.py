@@ -48,7 +48,7 @@ class Totals:
             place, size = cell * BATCHES + batch, len(labels) * BATCHES
             sums = np.array([np.bincount(place, measure, size) for measure in measures])
             for label, part in zip(labels, sums.T.reshape(len(labels), BATCHES, -1), strict=True):
-                self.sums[label] = self.sums.get(label, 0) + part
+                self.sums[label] = self.sums.get(label, 0.0) + part.astype(float)
         until = found.since_event + found.exposure
         self.clock[0] += np.histogram(until[found.status != CENSORED], CLOCK)[0]
         for j, (low, high) in enumerate(pairwise(CLOCK)):
@@ -65,7 +65,7 @@ class Totals:
     ) -> Iterator[tuple[list[str], Indices]]:
         ends = pairwise([0, *self.edges, np.inf])
         periods = [f"t from {low:.6g} to {high:.6g}" for low, high in ends]
-        count = np.searchsorted(_COUNT_EDGES, found.count)
+        count = np.searchsorted(_COUNT_EDGES, found.m)
         yield ["in all"], np.zeros_like(count)
         yield [f"at {label}" for label in _COUNTS], count
         yield [f"at {label}" for label in periods], found.period

@@ -9,6 +9,7 @@ LI_MSITE = model("li-msite", recurrent=SITES, terminal=MARKS)
 CAR = model("car", alpha=1.5, recurrent=EVENTS, terminal=DEATH)
 ACCELERATED = model(
     "accelerated",
+    variance=0.2,
     recurrent={"baseline": {"family": "weibull", "rate": 1, "shape": 2}},
     alpha=0,
     terminal=DEATH,
