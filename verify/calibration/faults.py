@@ -35,10 +35,23 @@ def _w_for_its_power(table: EventTable, model: Model, seed: int) -> Draws:
     return {**drawn, "alpha": _the_prior(table, model, seed)["alpha"]}
 
 
+class _WithoutJacobian(LogPosterior):
+    """Moves in the log variance, but leaves out that step's log Jacobian."""
+
+    def __call__(self, z: Floats) -> Floats:
+        return super().__call__(z) - z @ self._forgotten
+
+    def with_gradient(self, z: Floats) -> tuple[Floats, Floats]:
+        value, slope = super().with_gradient(z)
+        return value - z @ self._forgotten, slope - self._forgotten
+
+    @property
+    def _forgotten(self) -> Floats:
+        return np.array([name == "frailty.variance" for name in self.problem.names], dtype=float)
+
+
 def _no_jacobian(table: EventTable, model: Model, seed: int) -> Draws:
-    density = LogPosterior(Problem.build(table, model), Reference.of_design(model))
-    density.jacobian = 0.0
-    return draws_of(density, seed)
+    return draws_of(_WithoutJacobian(Problem.build(table, model), Reference.of_design(model)), seed)
 
 
 def _scale_for_rate(table: EventTable, model: Model, seed: int) -> Draws:
@@ -76,9 +89,9 @@ class SamplerFault(NamedTuple):
 
 FAULTS = (
     SamplerFault("sampler/prior", "returns the prior", _the_prior, 40, "quick"),
-    SamplerFault("sampler/half", "ignores half the subjects", _half_the_subjects, 200),
-    SamplerFault("sampler/power", "uses w in place of w^alpha", _w_for_its_power, 100),
-    SamplerFault("sampler/jacobian", "leaves out the log Jacobian", _no_jacobian, 400),
+    SamplerFault("sampler/half", "ignores half the subjects", _half_the_subjects, 100),
+    SamplerFault("sampler/power", "uses w in place of w^alpha", _w_for_its_power, 60),
+    SamplerFault("sampler/jacobian", "omits the variance's log Jacobian", _no_jacobian, 400),
     SamplerFault(
         "sampler/scale", "gives a Weibull's scale as its rate", _scale_for_rate, 40, "standard"
     ),

@@ -45,8 +45,8 @@ def run_experiment(
     rejected = sum(replicate.rejected for replicate in done)
     accounts = (
         f"Of {count:,} replicates, {len(ranked):,} were ranked and {count - len(ranked):,} failed; "
-        f"{rejected:,} data sets ({rejected / (rejected + count):.1%}) were turned down by a rule "
-        "on the data and drawn again."
+        f"a rule on the data turned down {rejected / (rejected + count):.1%} of data sets, which "
+        "were drawn again."
     )
     return CalibrationResult(
         id=id,
