@@ -12,9 +12,10 @@ from recurra.verify.ledger.sinha.setting import LIS, MARKS, MPPS, SITES, gmpp
 from recurra.verify.ledger.sinha.setting import model as build
 from recurra.verify.levels import LEVELS
 from recurra.verify.montecarlo import tally
-from recurra.verify.montecarlo.comparison import Comparison, Window
+from recurra.verify.montecarlo.comparison import Comparison, Window, observed_until
 from recurra.verify.montecarlo.estimates import ESTIMATORS, OVER_LIFETIMES
 from recurra.verify.montecarlo.paths import Paths, simulate
+from recurra.verify.montecarlo.recovery import recovered_psi
 from recurra.verify.montecarlo.rescaling import rescale
 
 BOX = {"t": (0.2, 2), "m": (0, 5)}
@@ -138,6 +139,16 @@ def test_time_rescaling_sees_what_counts_and_times_hide():
     ]
     assert found[0] is None
     assert found[1].verdict == "refuted"
+
+
+def test_psi_is_recovered_closely_enough_to_tell_laws_apart():
+    """The sample is large enough to hold a subject with two events in the first instants."""
+    u = np.array([0.5, 1, 3])
+    gamma, _, truth = (theory.evaluate(of, "psi(t)", t=u) for of in LIS)
+    cells = recovered_psi(Paths(observed_until(LIS[2], 2, {}), 4_500_000, 1), 2, u, truth)
+    width = stats.t.isf(1e-6 / 6, cells.degrees) * cells.error + cells.bias
+    assert np.all(abs(cells.left - truth) < width)
+    assert np.all(abs(cells.left - gamma) > width)
 
 
 def test_infinite_variance_is_never_averaged():

@@ -9,6 +9,7 @@ from .paths import BATCHES, Paths
 from .tally import AT_RISK, DEATHS, EVENTS, EXPOSURE, Tally, jackknife, tally
 
 _BINS = 48
+_FEWEST, _SMALLEST_SHARE = 200, 0.002
 
 
 def recovered_psi(paths: Paths, look: int, u: Floats, claimed: Floats) -> Cells:
@@ -31,10 +32,16 @@ def _estimates(counted: Tally, u: Floats, step: int) -> Floats:
     binned = np.diff(counted.sums[:, :-1:step, :2], axis=1)
     with np.errstate(all="ignore"):
         rates = (binned[..., EVENTS] + binned[..., DEATHS]) / binned[..., EXPOSURE]
-        zeta = np.nan_to_num(rates[..., 1] / rates[..., 0], nan=1, posinf=1)
+        zeta = rates[..., 1] / rates[..., 0]
     free = counted.sums[:, step // 2 : -1 : step, 0, AT_RISK] / counted.subjects[:, None]
+    # At the very start few have had an event, and one of them could dominate the estimate.
+    at_risk = counted.sums[0, : -1 - step : step, :2, AT_RISK].min(axis=1)
+    kept = at_risk >= max(_FEWEST, _SMALLEST_SHARE * counted.subjects[0])
+    kept &= np.isfinite(zeta).all(axis=0)
+    if kept.sum() < 2:
+        return np.full((len(free), len(u)), np.nan)
     estimates = []
-    for v, ratios in zip(free, zeta, strict=True):
+    for v, ratios in zip(free[:, kept], zeta[:, kept], strict=True):
         chances, first = np.unique(v, return_index=True)
         estimates.append(invert(chances, ratios[first], u))
     return np.array(estimates)
