@@ -2,6 +2,7 @@
 
 from .base import Model
 from .baselines import Baseline, CustomBaseline, Exponential, Piecewise, Weibull
+from .composites import ChangePoint, Cure, Mixture
 from .design import Design
 from .distributions import (
     Bernoulli,
@@ -29,6 +30,18 @@ from .kinds.gmpp import GMPP, Accelerated, Cost, CountTerminal, Model1, Spending
 from .kinds.li import LI, LIMSite, Marking
 from .kinds.mpp import MPP
 from .kinds.msite import HSMSite, MSite
+from .kinds.survival import Lifetime, Survival
+from .lifetimes import (
+    GammaLifetime,
+    GeneralisedF,
+    GeneralisedGamma,
+    Gompertz,
+    LinearHazard,
+    LogLogistic,
+    LognormalLifetime,
+    Pareto,
+    PolynomialHazard,
+)
 from .tables import Recurrent, Sites, Terminal
 
 __all__ = [
@@ -39,9 +52,11 @@ __all__ = [
     "Accelerated",
     "Baseline",
     "Bernoulli",
+    "ChangePoint",
     "Constant",
     "Cost",
     "CountTerminal",
+    "Cure",
     "CustomBaseline",
     "CustomFrailty",
     "Design",
@@ -51,22 +66,34 @@ __all__ = [
     "Frailty",
     "Gamma",
     "GammaFrailty",
+    "GammaLifetime",
+    "GeneralisedF",
+    "GeneralisedGamma",
+    "Gompertz",
     "HSMSite",
     "HalfNormal",
     "InputError",
     "InverseGaussianFrailty",
     "LIMSite",
+    "Lifetime",
+    "LinearHazard",
+    "LogLogistic",
     "Lognormal",
     "LognormalFrailty",
+    "LognormalLifetime",
     "MSite",
     "Marking",
+    "Mixture",
     "Model",
     "Model1",
     "Normal",
+    "Pareto",
     "Piecewise",
+    "PolynomialHazard",
     "Recurrent",
     "Sites",
     "Spending",
+    "Survival",
     "Switch",
     "Terminal",
     "Transformation",

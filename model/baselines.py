@@ -1,7 +1,7 @@
 """Baseline families. Each is one formula, from which its rate, inverse and numbers follow."""
 
 from itertools import pairwise
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -26,6 +26,21 @@ def _increasing(times: tuple[float, ...]) -> tuple[float, ...]:
 Times = Annotated[tuple[Positive, ...], Field(max_length=MAX_TIMES), AfterValidator(_increasing)]
 
 
+class Unit(NamedTuple):
+    """`(unbounded(parameter) + offset) * factor` is the same in any unit of time."""
+
+    offset: Formula = sp.S.Zero
+    factor: Formula = sp.S.One
+
+    @classmethod
+    def of_log_time(cls, time: Formula) -> Self:
+        """For the log of a typical lifetime. Like a level, the result rises with the rate."""
+        return cls(-sp.log(time), sp.S.NegativeOne)
+
+
+Units: TypeAlias = dict[Formula, Unit]
+
+
 class Baseline(Choice):
     """A cumulative rate that starts at 0. As a lifetime, its survival is exp(-cumulative)."""
 
@@ -38,6 +53,20 @@ class Baseline(Choice):
     def define(self) -> Curve:
         """The curve, when called on a `symbolic()` copy."""
         return Curve.from_cumulative(self.formula(TIME))
+
+    def units(self, time: Formula, score: Formula) -> Units:
+        """The parameters that have a unit, when called on a `symbolic()` copy.
+
+        `time` is a typical time, and `score` a typical log multiplier of the curve. Unless a family
+        says otherwise, they are its levels: positive parameters in which the cumulative is linear.
+        """
+        cumulative = self.define().cumulative_formula
+        if cumulative is None:
+            return {}
+        slopes = {x: sp.diff(cumulative, x) for x in cumulative.free_symbols - {TIME}}
+        levels = {x: y for x, y in slopes.items() if x.is_positive and not y.has(x)}
+        ones = dict.fromkeys(levels, sp.S.One) | {TIME: time}
+        return {x: Unit(sp.expand_log(sp.log(y.xreplace(ones))) + score) for x, y in levels.items()}
 
     def curve(self) -> Curve:
         """The curve of this baseline on its own, ready to give numbers."""
@@ -91,6 +120,9 @@ class Piecewise(Baseline):
         within = [*(exact(cut) >= TIME for cut in self.cuts), True]
         rate = sp.Piecewise(*zip(self.rates, within, strict=True))
         return Curve(rate, self.formula(TIME), self.cuts)
+
+    def units(self, time: Formula, score: Formula) -> Units:
+        return dict.fromkeys(self.rates, Unit(sp.log(time) + score))
 
 
 class CustomBaseline(Baseline):

@@ -143,12 +143,12 @@ class Curve:
             piece = tanhsinh(
                 rate, low, np.clip(t, low, high), args=given, rtol=1e-13, minlevel=4, maxlevel=14
             )
-            if not np.all(piece.error <= 1e-10 * np.abs(piece.integral)):
+            if not np.all((t <= low) | (piece.error <= 1e-10 * np.abs(piece.integral) + 1e-300)):
                 raise InputError(
                     f"the rate {self.rate_formula} cannot be integrated accurately up to "
                     f"t = {np.max(t):g}; give its cumulative instead"
                 )
-            total = total + piece.integral
+            total = total + np.where(t <= low, 0, piece.integral)
         return total
 
 
@@ -212,7 +212,7 @@ def _inverse(cumulative: Formula | None) -> Formula | None:
     if cumulative is None or cumulative.count(TIME) != 1:
         return None
     inner: Formula = cumulative
-    level = LEVEL
+    level: Formula = LEVEL
     while inner != TIME:
         if inner.is_Add or inner.is_Mul:
             rest, part = inner.as_independent(TIME, as_Add=inner.is_Add)
@@ -221,6 +221,10 @@ def _inverse(cumulative: Formula | None) -> Formula | None:
             inner, level = inner.args[0], sp.log(level)
         elif inner.func == sp.log:
             inner, level = inner.args[0], sp.exp(level)
+        elif hasattr(inner, "undone") and inner.args[0].has(TIME):
+            inner, level = inner.args[0], inner.undone(level)
+            if level is None:
+                return None
         elif inner.is_Pow and inner.base.is_positive and not inner.exp.has(TIME):
             # An even root of a negative level must not come back as a real time.
             root = level ** (1 / inner.exp)

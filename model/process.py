@@ -19,6 +19,7 @@ class Process:
 
     With frailty w, m earlier events and score z = exp(sum of effects * covariates), it is
     `count_factor(m) * w**frailty_power * d/dt link(z * baseline(t * w**time_power))`.
+    In accelerated regression the score divides t, in place of multiplying the baseline.
     """
 
     baseline: Curve
@@ -29,6 +30,7 @@ class Process:
     link: Formula = LEVEL
     clock: Clock = "calendar"
     """With "gap", t is the time since the last event."""
+    regression: Literal["proportional", "accelerated"] = "proportional"
 
     def at(self, values: Mapping[str, ArrayLike]) -> Self:
         return replace(self, baseline=self.baseline.at(values))
@@ -45,16 +47,30 @@ class Process:
     @property
     def cumulative(self) -> Formula:
         """The integral of `rate` from 0 to t, with the count held at m."""
-        level = self.score * self.baseline.integral.subs(TIME, TIME * FRAILTY**self.time_power)
+        score, speed = self._score_and_speed
+        level = score * self.baseline.integral.subs(TIME, TIME * speed)
         return self.count_factor * FRAILTY**self.frailty_power * self.link.subs(LEVEL, level)
 
     @property
     def rate(self) -> Formula:
         """The rate in t, w, m, the covariates and the parameters."""
-        slope = sp.diff(self.link, LEVEL).subs(LEVEL, self.score * self.baseline.integral)
-        unit = slope * self.score * self.baseline.rate_formula
-        weight = self.count_factor * FRAILTY ** (self.frailty_power + self.time_power)
-        return weight * unit.subs(TIME, TIME * FRAILTY**self.time_power)
+        score, speed = self._score_and_speed
+        slope = sp.diff(self.link, LEVEL).subs(LEVEL, score * self.baseline.integral)
+        unit = slope * score * self.baseline.rate_formula
+        weight = self.count_factor * sp.powsimp(FRAILTY**self.frailty_power * speed)
+        return weight * unit.subs(TIME, TIME * speed)
+
+    @property
+    def _score_and_speed(self) -> tuple[Formula, Formula]:
+        """What multiplies the baseline, and what multiplies time."""
+        speed = FRAILTY**self.time_power
+        if self.regression == "accelerated":
+            return sp.S.One, speed / self.score
+        return self.score, speed
+
+
+NO_EVENTS = Process(Curve(sp.S.Zero, sp.S.Zero), {})
+"""The events of a model that has no recurrent part."""
 
 
 @dataclass(frozen=True)
@@ -66,3 +82,7 @@ class Definition:
     """None if nobody dies."""
     density: Formula | None
     """The frailty's density in w; None if w is always 1."""
+
+    @property
+    def has_events(self) -> bool:
+        return self.events != NO_EVENTS

@@ -55,7 +55,7 @@ def _generated(formulas: tuple[Formula, ...]) -> tuple[tuple[str, ...], Callable
         list(plain.values()),
         list(bundle),
         ["scipy", "numpy"],
-        cse=len(bundle) > 1,
+        cse=len(bundle) > 1 or any(hasattr(call, "_imp_") for call in bundle.atoms(sp.Function)),
         docstring_limit=0,
     )
     return tuple(symbol.name for symbol in symbols), function

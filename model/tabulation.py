@@ -91,7 +91,8 @@ class Table:
         """The cumulative's limit; infinite unless it is seen to level off."""
         earlier = np.interp(self.edges[-1] / 2, self.edges, self.levels)
         is_flat = self.levels[-1] - earlier <= 1e-15 * earlier
-        return float(self.levels[-1]) if is_flat or self.edges[-1] > _NEVER else np.inf
+        is_late = self.edges[-1] > _NEVER > self.levels[-1]
+        return float(self.levels[-1]) if is_flat or is_late else np.inf
 
     def cumulative(self, t: Floats) -> Floats:
         if not self.integrates:

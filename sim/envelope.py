@@ -9,6 +9,7 @@ import numpy as np
 
 from ..model.curves import Curve
 from ..model.errors import InputError
+from ..model.special import Special
 from ..model.symbols import Floats
 from .intervals import bounds, power_bound
 
@@ -81,6 +82,11 @@ class Envelope:
 
 
 def envelope(curve: Curve) -> Envelope:
+    if curve.rate_formula.has(Special):
+        raise InputError(
+            "thinning has no bound for the gamma, lognormal, generalised, cure and mixture "
+            "families: use method='inversion'"
+        )
     with np.errstate(all="ignore"):
         return _envelope(curve, curve.key)
 

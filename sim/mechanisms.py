@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ..model import Baseline, Cost, GammaFrailty, HSMSite, LIMSite, Model, MSite
+from ..model import Baseline, Cost, GammaFrailty, HSMSite, LIMSite, Model, MSite, Survival
 from ..model.curves import Curve
 from ..model.errors import InputError
 from ..model.kinds.li import MarkedModel
@@ -85,6 +85,8 @@ class Mechanism:
         frailty, score = self.subjects.frailty, self.subjects.score(effects, start)
         weight = frailty ** float(self._number(process.frailty_power))
         speed = None
+        if process.regression == "accelerated":
+            return self._on(process.baseline, weight, speed=1 / score)
         if process.time_power != 0:
             speed = frailty ** float(self._number(process.time_power))
         if process.link == LEVEL:
@@ -101,11 +103,15 @@ class Mechanism:
         return Rate(curve, np.minimum(weight, HEAVIEST), envelope=bound, **parts)
 
 
-class Spending(Mechanism):
-    """Cost has no points: it is drawn afterwards, over the rows of the table."""
+class Dying(Mechanism):
+    """Death, and no points."""
 
     def spell(self, start: Floats) -> Spell:
         return Spell(None, self._death_rate(start))
+
+
+class Spending(Dying):
+    """Cost has no points: it is drawn afterwards, over the rows of the table."""
 
     def costs(self, rng: np.random.Generator, owner: Ints, start: Floats, stop: Floats) -> Floats:
         """The gamma process's increments over rows."""
@@ -242,6 +248,8 @@ def mechanism_of(model: Model) -> type[Mechanism]:
     match model:
         case Cost():
             return Spending
+        case Survival():
+            return Dying
         case HSMSite():
             return SerialPromotion
         case MSite():

@@ -158,7 +158,7 @@ def _check_options(model: Any) -> None:
             "between two visits cannot be split at a switch"
         )
     for key in ("recurrent", "terminal"):
-        table = getattr(model, key)
+        table = getattr(model, key, None)
         sets_sites = isinstance(table, Sites) or isinstance(model, LIMSite)
         for name in table.effects if table else ():
             if design.covariates and name not in design.covariates:

@@ -12,7 +12,18 @@ import pandas as pd
 from hypothesis import strategies as st
 
 from ..events.table import CENSORED, DEATH, EVENT, EventTable
-from ..model import Baseline, Design, Frailty, HSMSite, Model
+from ..model import (
+    Baseline,
+    ChangePoint,
+    Cure,
+    Design,
+    Frailty,
+    HSMSite,
+    Mixture,
+    Model,
+    PolynomialHazard,
+    Survival,
+)
 from ..model.domains import NON_NEGATIVE, POSITIVE, Domain
 from ..model.errors import InputError, shown, suggestion
 from ..model.spec import Spec, domain_in
@@ -24,6 +35,7 @@ _CUSTOM_BASELINES = (
 )
 _CUSTOM_DENSITY = "a**2 * w * exp(-a * w)"
 _FRAILTIES = {"car": {"gamma"}, "hs-msite": {"gamma", "lognormal"}}
+_PLAIN = [name for name in Baseline.choices if name in Survival.names()]
 _CLOCKS = ("calendar", "gap")
 
 
@@ -40,7 +52,17 @@ def baselines(draw: st.DrawFn, families: Collection[str] | None = None) -> Basel
     """Baselines of these families, or of any."""
     family = draw(_classes(Baseline.choices, families))
     given: dict[str, Any] = {}
-    if "cuts" in family.model_fields:
+    plain = baselines(_PLAIN)
+    if family is Cure:
+        given = {"lifetime": draw(plain)}
+    elif family is Mixture:
+        share = numbers(_domain(family, "shares") or POSITIVE)
+        given = {"components": [draw(plain), draw(plain)], "shares": [draw(share)]}
+    elif family is ChangePoint:
+        given = {"cuts": [draw(numbers(POSITIVE))], "pieces": [draw(plain), draw(plain)]}
+    elif family is PolynomialHazard:
+        given = {"coefficients": draw(st.lists(numbers(NON_NEGATIVE), min_size=1, max_size=3))}
+    elif "cuts" in family.model_fields:
         cuts, rate = draw(_times()), numbers(_domain(family, "rates") or POSITIVE)
         given = {"cuts": cuts, "rates": [draw(rate) for _ in range(len(cuts) + 1)]}
     elif "parameters" in family.model_fields:
@@ -114,13 +136,17 @@ def models(
         "clock": st.just("calendar") if name in ("li", "cost") else st.sampled_from(_CLOCKS),
     }
     given = {"design": plan, "frailty": draw(frailties(sorted(allowed[name])))}
-    for key in ("recurrent", "terminal"):
+    for key in (key for key in ("recurrent", "terminal") if key in kind.model_fields):
         annotation: Any = kind.model_fields[key].annotation
         table: Any = draw(st.sampled_from(get_args(annotation) or [annotation]))
         if issubclass(table, Spec):
             effect = numbers(_domain(table, "effects") or POSITIVE)
             chosen = {part: draw(parts[part]) for part in parts if part in table.model_fields}
             chosen["effects"] = {covariate: draw(effect) for covariate in plan.covariates}
+            if kind is Survival and not (
+                chosen["baseline"].curve().breaks or "s" in plan.covariates
+            ):
+                chosen["regression"] = draw(st.sampled_from(["proportional", "accelerated"]))
             given[key] = _filled(draw, table, chosen)
     return _filled(draw, kind, given)
 

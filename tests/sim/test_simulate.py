@@ -32,7 +32,8 @@ def test_any_model_gives_a_valid_table(built, method):
     try:
         table = sim.simulate(built, 20, method=method, latent=True)
     except InputError as error:
-        assert built.kind == "car" and "limit" in str(error)
+        unbounded = method == "thinning" and "no bound for the gamma" in str(error)
+        assert unbounded or (built.kind == "car" and "limit" in str(error))
         reject()
     assert_valid(table)
     death, end = table.latent["death_time"], table.latent["censoring_time"]
