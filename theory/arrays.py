@@ -9,6 +9,8 @@ import numpy as np
 import sympy as sp
 
 from ..model.expressions import ARITHMETIC
+from ..model.log_time import LogHazard
+from ..model.special import Special
 from ..model.symbols import COUNT, TIME, Floats, Formula
 from . import nodes
 from .laws import Law
@@ -28,6 +30,7 @@ FUNCTIONS: dict[str, Callable[..., Wide]] = {
     "Abs": lambda x: Wide(np.abs(x.value), x.scale),
     "factorial": lambda x: (x + Wide.of(1)).gamma(),
     "Min": lambda *xs: Wide(reduce(np.minimum, (x.floats for x in xs))),
+    "Max": lambda *xs: Wide(reduce(np.maximum, (x.floats for x in xs))),
     "Add": lambda *xs: reduce(operator.add, xs),
     "Mul": lambda *xs: reduce(operator.mul, xs),
     "Pow": operator.pow,
@@ -59,9 +62,11 @@ class Numbers:
             return Wide.of(float(formula))
         kind, arguments = formula.func, formula.args
         if kind in self.law.curves:
-            return self.at({TIME: self.of(arguments[0])}).of(self.law.curves[kind])
+            return self._curve(self.law.curves[kind], self.of(arguments[0]))
         if kind in self.special:
             return self.special[kind](self, formula)
+        if isinstance(formula, Special):
+            return Wide(formula.doubles(*(self.of(x).floats for x in arguments)))
         if kind == sp.log and arguments[0].is_Add and arguments[0].args[0] == 1:
             return self.of(arguments[0] - 1).log1p()
         if kind == sp.Add and len(arguments) == 2 and arguments[0] in (1, -1):
@@ -73,6 +78,15 @@ class Numbers:
         if kind.__name__ not in FUNCTIONS:
             raise Unavailable(f"{kind.__name__} cannot be evaluated")
         return FUNCTIONS[kind.__name__](*map(self.of, arguments))
+
+    def _curve(self, curve: Formula, time: Wide) -> Wide:
+        """A rate such as the lognormal's is 0/0 at t = 0, so its limit is taken from just after."""
+        value = self.at({TIME: time}).of(curve)
+        lost = (time.value == 0) & (np.isnan(value.value) | curve.has(LogHazard))
+        if not lost.any():
+            return value
+        limit = self.at({TIME: Wide.from_log(np.asarray(-1e5))}).of(curve).floats
+        return Wide(np.where(lost, limit, value.floats))
 
     def rows(self, *formulas: Formula) -> tuple[tuple[int, ...], Callable[[Any], "Numbers"]]:
         """The shape over which these formulas vary, and the values at chosen flat rows of it."""

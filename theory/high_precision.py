@@ -13,6 +13,7 @@ import sympy as sp
 from ..model import Model
 from ..model.errors import whole_number
 from ..model.expressions import ARITHMETIC, Node
+from ..model.special import Special
 from ..model.symbols import FRAILTY, TIME, Formula
 from . import nodes
 from .arrays import Numbers
@@ -96,6 +97,7 @@ _FUNCTIONS: dict[str, Callable[..., Real]] = {
     "Abs": abs,
     "Spread": lambda second, mean: second if second == mp.inf else second - mean**2,
     "Min": min,
+    "Max": max,
     "Heaviside": lambda x, at_zero: mp.mpf(x > 0) if x else at_zero,
     "factorial": mp.factorial,
     "besselk": mp.besselk,
@@ -179,7 +181,8 @@ class _Run:
             cases: Any = formula.args
             branches = [[self.function(x, values, moving) for x in case] for case in cases]
             return lambda at: next(value(at) for value, holds in branches if holds(at))
-        function = _FUNCTIONS[formula.func.__name__]
+        special = isinstance(formula, Special)
+        function = formula.precise if special else _FUNCTIONS[formula.func.__name__]
         arguments = [self.function(argument, values, moving) for argument in formula.args]
         return lambda at: function(*[argument(at) for argument in arguments])
 

@@ -195,7 +195,8 @@ def law_of(model: Model) -> Law:
 
 @lru_cache(maxsize=256)
 def _law_of(model: Model) -> Law:
-    general = model.with_values({VARIANCE.name: 1.0}) if model.frailty.degenerate else model
+    at_zero = model.values.get(VARIANCE.name) == 0
+    general = model.with_values({VARIANCE.name: 1.0}) if at_zero else model
     if isinstance(model, HSMSite):
         tables = model.symbolic()
         death = tables.terminal and tables.terminal.process(frailty_power=ZERO)

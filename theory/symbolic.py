@@ -9,6 +9,7 @@ import sympy as sp
 from ..model import Model
 from ..model.errors import InputError
 from ..model.expressions import Node
+from ..model.special import written_out
 from ..model.symbols import FRAILTY, Formula, exact
 from .exact import FUNCTIONS, is_long, stand_in, substitute
 from .language import checked_point, interpret, parse
@@ -97,7 +98,8 @@ class Derivation:
         )
 
     def quantity(self, name: str, bound: Mapping[Formula, Formula]) -> Formula:
-        return tidy(self.closed(formula_of(self.law, name), bound).replace(Spread, _spread))
+        closed = self.closed(formula_of(self.law, name), bound)
+        return tidy(written_out(closed).replace(Spread, _spread))
 
     def closed(self, formula: Formula, bound: Mapping[Formula, Formula]) -> Formula:
         """A formula of nodes.py at these arguments, with its means and limits worked out."""
