@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..events import Covariates, EventTable, Terms, covariates, groups
 from ..events.matrix import dependent_terms
-from ..model import Cost, HSMSite, InputError, Model, load
+from ..model import Cost, HSMSite, InputError, Model, Survival, load
 from ..model.errors import shown, suggestion
 from ..model.files import FilePath
 from ..model.scales import Reference, Strata, parameters_of
@@ -56,11 +56,13 @@ def _structure(source: Structure, mortal: bool) -> Model:
 
 
 def _loaded(source: Structure, mortal: bool) -> Model:
+    if isinstance(source, str) and source in ("survival", *Survival.names()):
+        return Survival.named("weibull" if source == "survival" else source)
     if isinstance(source, str) and source in Model.choices:
         return _usual_model(source, mortal)
     if isinstance(source, str) and not Path(source).suffix and not Path(source).exists():
-        known = suggestion(source, Model.choices)
-        raise InputError(f"{shown(source)} is neither a model file nor a kind; {known}")
+        known = suggestion(source, [*Model.choices, *(x for x in Survival.names() if "-" not in x)])
+        raise InputError(f"{shown(source)} is neither a model file nor a kind or family; {known}")
     return load(source)
 
 
@@ -74,9 +76,12 @@ def _check_match(table: EventTable, model: Model) -> None:
 def _absent_outcomes(table: EventTable, model: Model, fixed: Mapping[str, float]) -> list[str]:
     """A line for each outcome that has parameters to estimate but never occurred."""
     spent = table.amount is not None and np.nansum(table.amount) > 0
+    instead = ": kind 'mpp' fits the events alone"
+    if isinstance(model, Survival):
+        instead = ": if status 1 means death, read the data with columns={'death': 'status'}"
     seen = {
         "recurrent": ("events", spent or table.counts.any(), ""),
-        "terminal": ("deaths", table.died.any(), ": kind 'mpp' fits the events alone"),
+        "terminal": ("deaths", table.died.any(), instead),
     }
     free = {p.path[0] for name, p in parameters_of(model).items() if name not in fixed}
     return [
@@ -148,7 +153,8 @@ class Problem:
             terms = formula if own is None else own
             if name not in mapping:
                 if own:
-                    faults.append(f"death_formula: this {given.kind} model has no [terminal]")
+                    key = "event_formula" if name == "recurrent" else "death_formula"
+                    faults.append(f"{key}: this {given.kind} model has no [{name}]")
                 terms = []
             elif terms is None:
                 terms = list(mapping[name].get("effects", ()))
@@ -162,7 +168,9 @@ class Problem:
                 mapping[name]["effects"] = dict.fromkeys(designs[-1].names, 0)
         if faults:
             raise InputError("\n".join(dict.fromkeys(faults)))
-        if mapping["frailty"].get("variance") == 0:  # a value like any other, so it is estimated
+        if (
+            mapping.get("frailty", {}).get("variance") == 0
+        ):  # a value like any other, so it is estimated
             mapping["frailty"]["variance"] = 1
         free = cls(table, load(mapping), designs[0], designs[1], {}, tuple(labels), stratum)
         return free.fixing(fixed)
@@ -201,6 +209,8 @@ class Problem:
         notes, table = self.table.notes, self.table
         if self.model.definition.death is None and (deaths := table.died.sum()):
             notes.append(f"the model has no [terminal], so {deaths:,} deaths count as censoring")
+        if not self.model.definition.has_events and (events := table.counts.sum()):
+            notes.append(f"the model has no [recurrent], so {events:,} events are left out")
         if table.amount_kind == "cost" and (
             zeros := np.sum((table.amount == 0) & (table.stop > table.start))
         ):

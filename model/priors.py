@@ -58,9 +58,8 @@ class Prior:
         """n draws of every parameter."""
         drawn = {name: np.full(n, value) for name, value in (fixed or {}).items()}
         by_name = scales(self.model, self.strata)
-        for name in sorted(
-            by_name.keys() - drawn.keys(), key=lambda x: (by_name[x].offset != 0, x)
-        ):
+        last = {name: x.offset != 0 or x.factor.has(REFERENCE_TIME) for name, x in by_name.items()}
+        for name in sorted(by_name.keys() - drawn.keys(), key=lambda x: (last[x], x)):
             parameter = self._parameters[name]
             if own := self.model.priors.get(dotted(parameter.path)):
                 drawn[name] = own.draw(rng, n)
@@ -86,8 +85,11 @@ class Prior:
             family = law.pop("family")
             return f"{family}({', '.join(f'{key} {value:g}' for key, value in law.items())})"
         scale = scales(self.model, self.strata)[name]
-        sd = _default(parameter).sd / float(compute(scale.factor, self.reference.values))
-        if scale.offset.has(REFERENCE_TIME):
+        no_effects = dict.fromkeys(self._parameters, 0.0) | self.reference.values
+        sd = _default(parameter).sd / abs(float(compute(scale.factor, no_effects)))
+        if scale.factor == -1:
+            of = f" on the log of this time over {self.reference.time:.4g}"
+        elif scale.offset.has(REFERENCE_TIME):
             of = f" on the log cumulative at t = {self.reference.time:.4g} and mean covariates"
         elif scale.offset != 0:
             of = " on its log at the mean covariates"

@@ -15,7 +15,7 @@ from .base import Model
 from .baselines import Baseline
 from .errors import InputError
 from .spec import Parameter, dotted
-from .symbols import TIME, Formula
+from .symbols import Formula
 from .tables import Outcome
 
 REFERENCE_TIME: Formula = sp.Symbol("reference time", positive=True)
@@ -95,7 +95,7 @@ class Scale:
 
     def log_slope(self, z: Formula) -> Formula:
         """The log of d natural / d z."""
-        value, slope = z / self.factor - self.offset, -sp.log(self.factor)
+        value, slope = z / self.factor - self.offset, -sp.log(abs(self.factor))
         if self.high < math.inf:
             return slope + math.log(self.high - self.low) - 2 * sp.log(2 * sp.cosh(value / 2))
         return slope + value if self.low > -math.inf else slope
@@ -145,10 +145,13 @@ def scales(model: Model, strata: Strata = ()) -> dict[str, Scale]:
         factors |= {effect: _sd(name) for name, effect in table.effects.items()}
         shifts = {"baseline": score, "sites": score, "ratio": score - recurrent_score}
         recurrent_score = score
+        time = REFERENCE_TIME
+        if getattr(table, "regression", None) == "accelerated":
+            time, shifts = time * sp.exp(-score), {}
         for key, part in table:
             if isinstance(part, Baseline):
-                levels = _time_offsets(part)
-                offsets |= {level: offset + shifts.get(key, 0) for level, offset in levels.items()}
+                for symbol, unit in part.units(time, sp.S.Zero + shifts.get(key, 0)).items():
+                    offsets[symbol], factors[symbol] = sp.expand_log(unit.offset), unit.factor
             elif key in shifts:
                 offsets[part] = sp.S.Zero + shifts[key]
     found = {}
@@ -157,14 +160,3 @@ def scales(model: Model, strata: Strata = ()) -> dict[str, Scale]:
         offset, factor = offsets.get(symbol, sp.S.Zero), factors.get(symbol, sp.S.One)
         found[name] = Scale(symbol, domain.low, domain.high, offset, factor)
     return found
-
-
-def _time_offsets(baseline: Baseline) -> dict[Formula, Formula]:
-    """For each positive parameter in which the cumulative is linear, the log of its multiplier."""
-    cumulative = baseline.define().cumulative_formula
-    if cumulative is None:
-        return {}
-    positive = [symbol for symbol in cumulative.free_symbols - {TIME} if symbol.is_positive]
-    levels = [symbol for symbol in positive if not sp.diff(cumulative, symbol).has(symbol)]
-    unit = cumulative.xreplace(dict.fromkeys(levels, sp.S.One) | {TIME: REFERENCE_TIME})
-    return dict.fromkeys(levels, sp.expand_log(sp.log(unit)))

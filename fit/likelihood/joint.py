@@ -46,7 +46,8 @@ class Likelihood:
         entangled = entangled_events(table, problem.model, parts[0], alive)
         # A difference of two integrals needs every digit of both.
         self._mixing = mixing_for(problem, parts, entangled, FULL_DEPTH if len(vague) else depth)
-        self._occurrences = [Occurrences(table, *part) for part in parts[bool(entangled) :]]
+        uncounted = bool(entangled) or not problem.model.definition.has_events
+        self._occurrences = [Occurrences(table, *part) for part in parts[uncounted:]]
 
         self._unit, chosen = _units(table, died, parts)
         late = np.flatnonzero(table.entry > 0) if len(parts) > 1 else chosen[:0]
@@ -57,7 +58,7 @@ class Likelihood:
         )
         whose = np.concatenate([chosen, vague, 0 * late - 1])
         self._whose = whose if entangled else None
-        self._events = np.append(table.counts * (not entangled), 0.0)[whose]
+        self._events = np.append(table.counts * (not uncounted), 0.0)[whose]
         self._deaths = np.append(died, 0.0)[whose]
 
         def exposure(status: int, process: Process, covariates: Covariates) -> Exposure:
@@ -79,7 +80,7 @@ class Likelihood:
             joined = concatenate(*moments), np.concatenate(signs), np.concatenate(unit)
             return Exposure(process, covariates, *joined, len(whose))
 
-        self._exposures = {part.status: exposure(*part) for part in parts[bool(entangled) :]}
+        self._exposures = {part.status: exposure(*part) for part in parts[uncounted:]}
         rows = [exposure.terms.rows for exposure in self._exposures.values()]
         rows += [part.terms.rows for part in self._occurrences if not part.terms.is_linear]
         self._batch = max(1, _CELLS // max(*rows, len(whose), 1))

@@ -32,7 +32,10 @@ def parts_of(problem: Problem) -> list[Part]:
     parts = [Part(EVENT, definition.events, problem.event_covariates)]
     if definition.death:
         parts.append(Part(DEATH, definition.death, problem.death_covariates))
-    _refuse_unseen_history(problem, [part.process for part in parts])
+    if parts[-1].process.regression == "accelerated" and parts[-1].covariates.per_row:
+        raise InputError("accelerated regression needs covariates that are fixed in time")
+    if definition.has_events:
+        _refuse_unseen_history(problem, [part.process for part in parts])
     return [_stratified(problem, part) for part in parts]
 
 
