@@ -25,13 +25,18 @@ def _default(parameter: Parameter) -> Normal:
     return Normal(mean=0, sd=parameter.domain.spread)
 
 
-@lru_cache(maxsize=64)
-def log_prior(model: Model, names: tuple[str, ...], strata: Strata = ()) -> Formula:
-    """The log density of these parameters, in their symbols and those of a `Reference`."""
+def check_names(model: Model) -> None:
+    """Refuse a prior on an effect that the formula turned out not to have."""
     for name in model.priors:
         if name not in model.parameters:
             known = suggestion(name, model.parameters)
             raise InputError(f"priors.{name}: no such parameter; {known}")
+
+
+@lru_cache(maxsize=64)
+def log_prior(model: Model, names: tuple[str, ...], strata: Strata = ()) -> Formula:
+    """The log density of these parameters, in their symbols and those of a `Reference`."""
+    check_names(model)
     total: Formula = sp.S.Zero
     for name in names:
         scale, parameter = scales(model, strata)[name], parameters_of(model, strata)[name]

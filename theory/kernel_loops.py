@@ -250,7 +250,7 @@ def _write_derivatives(s: Floats, alpha: float, out: Floats, row: int, first: in
         out[BY_D, row, at] = -(u * u + 2 * u * shift + s[_SUM_S2 + i] * per) / 2
 
 
-@_loop
+@compiled(fastmath={"contract"}, _nrt=True)  # it allocates, even for a caller that does not
 def integrate(
     laws: Floats, alphas: Floats, power: Floats, log_mu: Floats, log_h: Floats, depth: float,
     out: Floats,
