@@ -6,10 +6,12 @@ from .maximum import MLFit, ml
 from .posterior import Posterior
 from .rates import RateFit, ghosh_lin, ipcw_rate, negative_binomial, while_alive
 from .sampling.diagnostics import ConvergenceWarning
+from .semiparametric.process import GammaProcess
 
 __all__ = [
     "ConvergenceWarning",
     "CoxFit",
+    "GammaProcess",
     "MLFit",
     "Posterior",
     "RateFit",

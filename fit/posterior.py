@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..model.errors import InputError, shown
 from ..model.priors import Prior
@@ -76,12 +77,28 @@ class Posterior:
 
     def frailties(self, ids: Sequence[str] | None = None) -> Floats:
         """The frailties of these subjects, or of all, as (chain, draw, subject)."""
+        subjects = self._subjects(ids)
+        drawn = self.likelihood.draw_frailties(self.values, subjects, stream(self.seed, "frailty"))
+        return drawn.reshape(self.diagnostics.chains, -1, len(subjects))
+
+    def _subjects(self, ids: Sequence[str] | None) -> NDArray[np.intp]:
         known = pd.Index(self.problem.table.ids)
         subjects = known.get_indexer(known if ids is None else pd.Index(list(map(str, ids))))
         if ids is not None and (subjects < 0).any():
             raise InputError(f"no subject has the id {shown(ids[int(np.argmin(subjects))])}")
-        drawn = self.likelihood.draw_frailties(self.values, subjects, stream(self.seed, "frailty"))
-        return drawn.reshape(self.diagnostics.chains, -1, len(subjects))
+        return subjects
+
+    def pointwise(self) -> Floats:
+        """Each subject's log-likelihood with the frailty integrated out, as (draw, subject)."""
+        return self.likelihood.pointwise(self.values)
+
+    def pointwise_for_cpo(self) -> Floats:
+        """Like `pointwise`, but its exponential's harmonic mean estimates the CPO stably."""
+        return self.pointwise()
+
+    @property
+    def notes(self) -> list[str]:
+        return self.problem.notes
 
     def __repr__(self) -> str:
         chains, draws = next(iter(self.draws.values())).shape
@@ -91,4 +108,4 @@ class Posterior:
             f"{chains} chains of {draws:,} draws"
         )
         numbers = self.summary().to_string(float_format="{:.4g}".format)
-        return "\n".join([heading, *self.warnings, numbers, *self.problem.notes])
+        return "\n".join([heading, *self.warnings, numbers, *self.notes])

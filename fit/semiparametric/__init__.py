@@ -1,0 +1,1 @@
+"""Baselines without a formula: gamma-process priors, and Breslow's estimate."""
