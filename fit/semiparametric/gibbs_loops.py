@@ -261,6 +261,7 @@ def sweep(
 ) -> bool:  # fmt: skip
     """Fill the last four arrays with draws; False if the state stops being a number."""
     theta, n = s.theta, s.subjects
+    precision = -min(n, 1)  # the power -1: a literal would have its callee compiled twice
     _cumulate(s, events, logs[0])
     _cumulate(s, death, logs[1])
     for draw in range(len(thetas) * thinning):
@@ -274,7 +275,7 @@ def sweep(
                     form[LINEAR] += s.units[a.U, i] - math.exp(s.units[a.U, i])
                 form[GAMMA] = n
                 _draw_parameter(
-                    theta, priors, at, np.int64(-1), form, terms, hull, 2 / math.sqrt(n), rng
+                    theta, priors, at, precision, form, terms, hull, 2 / math.sqrt(n), rng
                 )
             elif o.precision and at == o.first:
                 _draw_increments(s, o, priors, power, own, form, terms, hull, rng)

@@ -7,8 +7,8 @@ from ...model import Piecewise
 from ...model.symbols import Floats
 from ...theory.kernel import FULL_DEPTH
 from ..likelihood import Likelihood
-from ..likelihood.joint import mixing_of
 from ..likelihood.mixing import Histories
+from ..likelihood.routes import mixing_for
 from ..problem import Problem
 from . import arrays as a
 from .chain import Chain, Draws
@@ -106,7 +106,7 @@ def log_likelihoods(layout: Layout, kept: Draws) -> Floats:
     if layout.is_cost:
         return _as_piecewise(layout, kept)
     terms = [_Terms(layout, number) for number in range(len(layout.parts))]
-    mixing, units = mixing_of(layout.problem, layout.parts, None, FULL_DEPTH), layout.state.units
+    mixing, units = mixing_for(layout.problem, layout.parts, None, FULL_DEPTH), layout.state.units
     vague, deaths = layout.outcomes[1].owners[0], units[a.DEATHS].copy()
     deaths[vague] = 0
     found = np.empty((len(kept.theta), layout.state.subjects))
@@ -185,7 +185,6 @@ class _OwnCells:
         o, state, cell = chain.outcomes[self.number], chain.state, self.cell
         power, level = state.theta[a.ALPHA] if self.number else 1, state.theta[o.first]
         sign, at, _, score = o.moments[:, self.moment]
-        # RISK and SCORE share the level that held when they were drawn, which `settle` keeps.
         own = sign * np.exp(score + power * state.units[a.U, self.unit[self.pair]])
         own = np.bincount(self.pair, own * np.clip(at - cell[self.pair], 0, 1), len(cell))
         rate = o.precision * np.exp(level - chain.priors.offsets[o.first] @ state.theta)
@@ -199,7 +198,7 @@ class _OwnCells:
             known = -special.gammaln(shape)
         known += special.gammaln(shape + self.count)
         known -= self.count * (np.log(rate) + o.cells[a.LOG_STEP, cell])
-        return np.bincount(self.unit, known, state.subjects)
+        return np.bincount(self.unit, known, state.subjects).astype(float)
 
 
 def leave_one_out(layout: Layout, kept: Draws, rng: np.random.Generator) -> Floats:

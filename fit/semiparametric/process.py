@@ -68,9 +68,8 @@ class Cells:
         if prior.mean is not None:
             curve = prior.mean.curve()
             return cls(knots, is_exact, prior.precision, curve.cumulative, curve.rate, atoms)
-        rate = np.float64(unit / time)
-        level = np.polynomial.Polynomial([rate])
-        return cls(knots, is_exact, prior.precision / unit, rate.__mul__, level, atoms)
+        line: Any = np.polynomial.Polynomial([0, unit / time])
+        return cls(knots, is_exact, prior.precision / unit, line, line.deriv(), atoms)
 
     @property
     def shapes(self) -> Floats:
@@ -96,17 +95,17 @@ class Cells:
         found, done, reached = np.empty((len(scale), len(times))), 0, np.zeros(len(scale))
         now, rest = 0.0, None
         cells = np.searchsorted(self.knots, times, side="right") - 1
-        for column, (cell, time) in enumerate(zip(cells, times, strict=True)):
+        for column, (cell, time) in enumerate(zip(cells.tolist(), times.tolist(), strict=True)):
             if cell > done:
                 reached += 0 if rest is None else rest
                 whole = log_increments[:, done + (rest is not None) : cell]
                 reached += np.exp(whole).sum(axis=1, dtype=float)
-                done, now, rest = cell, self.knots[cell], None
+                done, now, rest = cell, float(self.knots[cell]), None
             if time > now and cell == len(self.atoms):
                 reached += scale * rng.gamma(self._shape(now, time), 1 / self.precision, len(scale))
             elif time > now:
                 rest = np.exp(log_increments[:, cell], dtype=float) if rest is None else rest
-                end = self.knots[cell + 1]
+                end = float(self.knots[cell + 1])
                 share = (time - now) / (end - now)
                 if self.is_exact:
                     later = self._shape(time, end) + self.atoms[cell]
