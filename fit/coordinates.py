@@ -113,8 +113,8 @@ class Coordinates:
         """A first guess from the crude rates. Only a custom family's own values are used."""
         table, parameters = self._problem.table, self._problem.parameters
         events, deaths = float(table.counts.sum()) + 0.5, float(table.died.sum()) + 0.5
-        if table.amount is not None:
-            events = float(np.nansum(table.amount)) or 0.5
+        if table.amount_kind == "cost":  # the mean cost is the unit of these coordinates
+            events = table.n_subjects
         levels: dict[tuple[str | int, ...], float] = {
             ("recurrent", "baseline"): events / table.n_subjects,
             ("recurrent", "sites"): 2 * events / table.n_subjects,
@@ -128,6 +128,4 @@ class Coordinates:
                 z[name] = float(scale.standardised.xreplace({scale.symbol: sp.Float(value)}))
             elif path[:2] in levels and (scale.offset != 0 or len(path) == 2):
                 z[name] = math.log(levels[path[:2]])
-            elif path == ("recurrent", "precision"):  # its unit is one over that of cost
-                z[name] = -math.log(levels["recurrent", "baseline"])
         return np.array(list(z.values()))

@@ -236,4 +236,6 @@ class Problem:
             moments |= dict(
                 zip(design.names, zip(mean.tolist(), sd.tolist(), strict=True), strict=True)
             )
-        return Reference(float(table.exit.mean()), moments)
+        spent = table.amount if table.amount_kind == "cost" else None
+        cost = 0 if spent is None else float(np.nansum(spent)) / table.n_subjects
+        return Reference(float(table.exit.mean()), moments, cost or 1.0)

@@ -10,7 +10,7 @@ import sympy as sp
 from .base import Model
 from .distributions import Normal
 from .errors import InputError, suggestion
-from .scales import REFERENCE_TIME, Reference, Strata, parameters_of, scales
+from .scales import REFERENCE_COST, REFERENCE_TIME, Reference, Strata, parameters_of, scales
 from .spec import Parameter, dotted
 from .symbols import Floats, Formula, compute
 
@@ -96,8 +96,10 @@ class Prior:
             of = f" on the log of this time over {self.reference.time:.4g}"
         elif scale.offset.has(REFERENCE_TIME):
             of = f" on the log cumulative at t = {self.reference.time:.4g} and mean covariates"
-        elif scale.offset != 0:
+        elif scale.offset not in (0, sp.log(REFERENCE_COST)):
             of = " on its log at the mean covariates"
         else:
             of = " on its logit" if scale.high < np.inf else " on its log" if scale.low == 0 else ""
+        if scale.offset.has(REFERENCE_COST):
+            of += f", with costs in units of {self.reference.cost:.4g}"
         return f"normal(mean 0, sd {sd:.3g}){of}"

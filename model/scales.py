@@ -1,4 +1,4 @@
-"""Parameters on a scale that is unbounded and free of the units of time and of covariates.
+"""Parameters on a scale that is unbounded and free of the units of time, cost and covariates.
 
 Default priors are normal on this scale, and optimisers and samplers move on it.
 """
@@ -14,11 +14,13 @@ import sympy as sp
 from .base import Model
 from .baselines import Baseline
 from .errors import InputError
+from .kinds.gmpp import Spending
 from .spec import Parameter, dotted
 from .symbols import Formula
 from .tables import Outcome
 
 REFERENCE_TIME: Formula = sp.Symbol("reference time", positive=True)
+REFERENCE_COST: Formula = sp.Symbol("reference cost", positive=True)
 _BASELINES = frozenset({"baseline", "sites", "promotion"})
 
 Strata: TypeAlias = tuple[str, ...]
@@ -31,6 +33,8 @@ class Reference:
 
     time: float
     covariates: Mapping[str, tuple[float, float]]
+    cost: float = 1.0
+    """A subject's typical total, for cost data."""
 
     @classmethod
     def of_design(cls, model: Model) -> Self:
@@ -48,7 +52,7 @@ class Reference:
     @property
     def values(self) -> dict[str, float]:
         """The numbers for the symbols that `Scale` formulas hold."""
-        values = {REFERENCE_TIME.name: self.time}
+        values = {REFERENCE_TIME.name: self.time, REFERENCE_COST.name: self.cost}
         for name, (mean, sd) in self.covariates.items():
             values |= {_mean(name).name: mean, _sd(name).name: sd}
         return values
@@ -148,6 +152,9 @@ def scales(model: Model, strata: Strata = ()) -> dict[str, Scale]:
         time = REFERENCE_TIME
         if getattr(table, "regression", None) == "accelerated":
             time, shifts = time * sp.exp(-score), {}
+        if isinstance(table, Spending):
+            shifts["baseline"] -= sp.log(REFERENCE_COST)
+            shifts["precision"] = sp.log(REFERENCE_COST)
         for key, part in table:
             if isinstance(part, Baseline):
                 for symbol, unit in part.units(time, sp.S.Zero + shifts.get(key, 0)).items():

@@ -10,14 +10,17 @@ import pandas as pd
 from scipy import special
 
 from ...model.errors import InputError, shown, suggestion
+from ..objective import LogLikelihood
 from ..problem import ALPHA
 from ..summary import check_level
-from .hypotheses import check_likelihood, likelihood_ratio, unit_of
+from .hypotheses import check_likelihood, unit_of
+from .search import nearby
 
 if TYPE_CHECKING:
     from .result import MLFit
 
-_DOUBLINGS = 8
+_FAR = 64
+"""A limit beyond this many natural units, such as a factor of 1e28, is the end of the range."""
 
 
 def intervals(fit: "MLFit", names: str | Sequence[str] | None, level: float) -> pd.DataFrame:
@@ -52,19 +55,37 @@ def _limit(fit: "MLFit", name: str, side: int, reach: float) -> float:
     centre = inside = float(forward(best))
     step = np.fmin(abs(forward(best + 1e-6 * error) - centre) * 1e6 * reach, unit)
 
-    @cache
-    def excess(x: float) -> float:
-        if x == centre:
-            return -reach
-        return math.sqrt(likelihood_ratio(fit, fit.fixing({name: float(back(x))}))) - reach
+    track = fit.reached
 
-    furthest = 7.0 if name == ALPHA else math.inf
-    while abs(inside - centre) < 2**_DOUBLINGS * unit / 4 and side * inside < furthest:
+    def excess(loglik: float) -> float:
+        return math.sqrt(2 * np.clip(fit.loglik - loglik, 0, 1e4)) - reach
+
+    @cache
+    def followed(x: float) -> float:
+        """The excess on the peak that was last seen inside the interval."""
+        nonlocal track
+        if x == inside:
+            return inside_excess
+        loglik, reached = nearby(LogLikelihood(fit.problem.fixing({name: float(back(x))})), track)
+        track = reached if excess(loglik) < 0 else track
+        return excess(loglik)
+
+    furthest, inside_excess = 7.0 if name == ALPHA else math.inf, -reach
+    for _ in range(60):
+        if abs(inside - centre) >= _FAR * unit or side * inside >= furthest:
+            break
         outside = inside + side * (min(step, 1) if name == ALPHA else step)
         if back(outside) not in domain:
             break
-        if excess(outside) > 0:
-            root: Any = brentq(excess, inside, outside, xtol=1e-5 * step)
-            return float(back(root))
-        inside, step = outside, 2 * step
+        if (found := followed(outside)) > 0:
+            root: Any = brentq(followed, inside, outside, xtol=1e-4 * step, maxiter=12, disp=False)
+            # Another peak may be higher here, and then the interval goes on.
+            searched = type(fit)(fit.problem.fixing({name: float(back(root))}), guess=track)
+            if (found := excess(searched.loglik)) > -0.001:
+                # A search that stopped while still rising would make the interval too short.
+                settled = searched.peak.gap < 0.002 and found < 0.02
+                return float(back(root)) if settled else math.nan
+            outside, track = root, searched.reached
+            followed.cache_clear()
+        inside, inside_excess, step = outside, found, min(2 * step, _FAR * unit / 4)
     return domain.high if side > 0 else domain.low

@@ -78,7 +78,8 @@ class MLFit:
     @property
     def covariance(self) -> pd.DataFrame:
         """The inverse observed information or, if `robust`, the sandwich."""
-        matrix = self._covariance * np.outer(self._sizes, self._sizes)
+        with np.errstate(over="ignore", invalid="ignore"):
+            matrix = self._covariance * np.outer(self._sizes, self._sizes)
         return pd.DataFrame(matrix, self._index, self._index)
 
     @property

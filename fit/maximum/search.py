@@ -6,6 +6,7 @@ import numpy as np
 
 from ...model.errors import InputError
 from ...model.symbols import Floats
+from ..gradients import Values
 from ..objective import LogLikelihood
 from ..optimise import Peak, climb
 from ..problem import ALPHA, VARIANCE
@@ -39,6 +40,17 @@ def highest(objective: LogLikelihood, guess: Floats | None = None) -> Peak:
     if (way := search.way_off_the_edge(best)) is not None and (better := search.climb(way)):
         best = search.polish(better)
     return best
+
+
+def nearby(objective: LogLikelihood, guess: Values) -> tuple[float, Values]:
+    """The height and the parameters of the peak that one climb from these values reaches."""
+    if not objective.problem.names:
+        return highest(objective).value, guess
+    start = objective.coordinates.standardised(guess)[0]
+    peak = climb(objective, start, 1e-6, 40, _Search(objective).is_far)
+    if peak is None:
+        return -np.inf, guess
+    return peak.value, objective.coordinates.natural(peak.z[None])[0]
 
 
 def moved(objective: LogLikelihood, z: Floats, values: Mapping[str, float]) -> Floats:
@@ -92,7 +104,8 @@ class _Search:
                 # A large alpha and a steep hazard together let the frailty time the death.
                 yield moved(self.objective, start + 1.5 * self.death_shape, {ALPHA: sign * 6})
         else:
-            for variance in (0.03, 6.0) if VARIANCE in self.names else ():
+            scale = max(1, self.held.get(ALPHA, 0) ** 2)  # keeps the spread of w**alpha in range
+            for variance in (0.03 / scale, 6 / scale) if VARIANCE in self.names else ():
                 yield moved(self.objective, start, {VARIANCE: variance})
         usual = np.isin(self.names, [ALPHA, VARIANCE])
         for step in np.eye(len(start))[(self.curved | self.custom) & ~usual]:

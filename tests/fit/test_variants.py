@@ -11,7 +11,7 @@ from recurra.fit.likelihood import Likelihood
 from recurra.fit.likelihood.laws import law_of
 from recurra.fit.likelihood.mixing import Histories
 from recurra.fit.likelihood.nodes import NodeMixing
-from recurra.fit.objective import LogLikelihood
+from recurra.fit.objective import LogLikelihood, LogPosterior
 from recurra.fit.problem import Problem
 from recurra.model.seeds import stream
 from recurra.model.symbols import FRAILTY
@@ -198,3 +198,12 @@ def test_a_count_over_an_unknown_time_at_risk_is_refused(gmpp):
 def test_ignored_deaths_are_stated(gmpp):
     result = fit.ml(sim.simulate(gmpp, 50), {"kind": "mpp", "recurrent": {"baseline": WEIBULL}})
     assert "deaths count as censoring" in repr(result)
+
+
+def test_the_unit_of_cost_changes_neither_likelihood_nor_default_prior(gmpp):
+    frame, densities = sim.simulate(variant(gmpp, "cost"), 20).to_frame(), []
+    z = stream(1).normal(0, 0.3, (3, 9))
+    for unit in (1, 1e4):
+        problem = Problem.build(events.read(frame.assign(cost=frame.cost * unit)), "cost", "x")
+        densities.append(LogPosterior(problem)(z) + 20 * np.log(unit))
+    np.testing.assert_allclose(*densities, equal_nan=False)
