@@ -96,7 +96,7 @@ class Prior:
             of = f" on the log of this time over {self.reference.time:.4g}"
         elif scale.offset.has(REFERENCE_TIME):
             of = f" on the log cumulative at t = {self.reference.time:.4g} and mean covariates"
-        elif scale.offset not in (0, sp.log(REFERENCE_COST)):
+        elif scale.offset.free_symbols - {REFERENCE_COST}:
             of = " on its log at the mean covariates"
         else:
             of = " on its logit" if scale.high < np.inf else " on its log" if scale.low == 0 else ""

@@ -147,7 +147,11 @@ def scales(model: Model, strata: Strata = ()) -> dict[str, Scale]:
             continue
         score = sum(effect * _mean(name) for name, effect in table.effects.items())
         factors |= {effect: _sd(name) for name, effect in table.effects.items()}
-        shifts = {"baseline": score, "sites": score, "ratio": score - recurrent_score}
+        shifts: dict[str, Formula] = {
+            "baseline": score,
+            "sites": score,
+            "ratio": score - recurrent_score,
+        }
         recurrent_score = score
         time = REFERENCE_TIME
         if getattr(table, "regression", None) == "accelerated":
