@@ -1,0 +1,135 @@
+"""Checks of printed densities: against the joint density, and against simulated subjects."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from scipy.special import gammainc
+
+from ....model.symbols import Floats, Formula, compute, compute_all
+from ...claims import Algebra, Check, Mean, Shown, Trial, together
+from ...evidence import Evidence
+from .draws import Draws
+from .joint import ANYONE, RANGES, STUDY, Factor, Subject, gamma_kernel, joint, log
+
+Sides = Callable[[], tuple[Formula, Formula]]
+Moves = Mapping[str, Mapping[Formula, Formula]]
+"""Changes of the parameters, each under its name in words."""
+
+_CHANCES = (0.2, 0.5, 0.8)
+
+
+def without_chart(check: Check) -> Check:
+    return lambda trial: check(replace(trial, charts=[]))
+
+
+def without_display(check: Check) -> Check:
+    return lambda trial: check(replace(trial, displays=[]))
+
+
+def algebra(text: str, sides: Sides, relation: str = "==", **where: Any) -> Check:
+    """`Algebra`, searched over each symbol's usual range unless `where` gives another."""
+
+    def check(trial: Trial) -> Iterator[Evidence]:
+        pair: Formula = sp.Tuple(*sides())
+        ranges = {x.name: RANGES[x] for x in sorted(pair.free_symbols, key=str)}
+        return Algebra(text, lambda: pair, ranges | where, relation)(trial)
+
+    return check
+
+
+def proportional(printed: Callable[[], Formula], derived: Sequence[Factor], of: Formula) -> Check:
+    """Two densities of the study are proportional if their logarithms have the same slope."""
+    text = f"in {of}, the formula and the joint density of three subjects have one log slope"
+    return without_display(
+        algebra(text, lambda: (joint(derived).diff(of), log(printed()).diff(of)))
+    )
+
+
+def product(printed: Factor) -> Callable[[], Formula]:
+    return lambda: sp.Mul(*map(printed, STUDY))
+
+
+def reweighted(printed: Factor, draws: Draws, moves: Moves) -> Check:
+    """A subject's likelihood at other parameters, over that at the true ones, has mean 1."""
+
+    @cache
+    def log_ratios() -> tuple[Formula, ...]:
+        at_truth = log(printed(ANYONE))
+        moved = (log(printed(ANYONE).xreplace(move)) for move in moves.values())
+        return tuple(other - at_truth for other in moved)
+
+    def ratios(n: int, seed: int) -> Floats:
+        drawn = draws(n, seed)
+        return np.exp([compute(ratio, drawn) for ratio in log_ratios()])
+
+    return Mean("the likelihood ratio that the formula gives", ratios, 1, list(moves))
+
+
+def likelihood(text: str, printed: Factor, derived: Factor, draws: Draws, moves: Moves) -> Check:
+    """`printed` is one subject's factor of a likelihood, with every constant."""
+    same = algebra(
+        "for three subjects, its logarithm is that built gap by gap from the model's rates",
+        lambda: (joint([derived]), log(product(printed)())),
+    )
+    routes = together(without_display(same), reweighted(printed, draws, moves))
+    return Shown(text, partial(printed, ANYONE), routes)
+
+
+def conditional(
+    text: str, printed: Factor, derived: Sequence[Factor], draws: Draws, of: Formula, to: Formula
+) -> Check:
+    """`printed` is one subject's factor of the full conditional of `of`, less its prior.
+
+    Simulation moves `of` to `to`. A frailty is tested for each subject in turn, and on the log
+    scale, where a move by a factor needs no Jacobian.
+    """
+    own = of == ANYONE.w
+
+    def density(s: Subject) -> Formula:
+        return printed(s) * s.w if own else printed(s)
+
+    variables = [s.w for s in STUDY] if own else [of]
+    routes = [proportional(product(printed), derived, variable) for variable in variables]
+    routes.append(reweighted(density, draws, {f"{of} moved to {to}": {of: to}}))
+    return Shown(text, partial(printed, ANYONE), partial(_first_failure, routes))
+
+
+def _first_failure(routes: Sequence[Check], trial: Trial) -> Iterator[Evidence]:
+    """The last route, and of the others the first that refutes, or else the first."""
+    found = [list(route(trial)) for route in routes[:-1]]
+    yield from next((x for x in found if any(e.verdict != "holds" for e in x)), found[0])
+    yield from routes[-1](trial)
+
+
+def gamma_slope(value: Formula, density: Callable[[], Formula], law: Sides) -> Check:
+    """A density read off the joint one is the gamma law with this shape and rate."""
+
+    def sides() -> tuple[Formula, Formula]:
+        (shape, rate), (found_shape, found_rate) = law(), gamma_kernel(density(), value)
+        return (found_shape - 1) / value - found_rate, (shape - 1) / value - rate
+
+    text = f"in {value}, that gamma law and the joint density have one log slope"
+    return without_display(algebra(text, sides))
+
+
+def gamma_draws(value: Formula, draws: Draws, split: Formula, law: Sides) -> Check:
+    """Simulated values lie uniformly among their claimed gamma laws, on both sides of `split`."""
+
+    def below(n: int, seed: int) -> list[Floats]:
+        drawn, shape, rate, side = compute_all((value, *law(), split), draws(n, seed))
+        # A shape of 0 or less is no law at all. Its limit puts all the mass at 0.
+        place = gammainc(np.maximum(shape, 1e-300), rate * drawn)
+        return [np.where(side == k, place < p, np.nan) for k in (1, 0) for p in _CHANCES]
+
+    cells = [f"the {p:.0%} quantile, where {x}" for x in (split, ~split) for p in _CHANCES]
+    return Mean(f"the share of {value} below a quantile of its law", below, _CHANCES * 2, cells)
+
+
+def is_gamma(text: str, law: Sides, *routes: Callable[[Sides], Check]) -> Check:
+    """Shows the law, and gives it to each route."""
+    checks = together(*(route(law) for route in routes))
+    return Shown(text, lambda: sp.Function("Ga")(*law()), checks)
