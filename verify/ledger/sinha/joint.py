@@ -22,7 +22,9 @@ RANGES: dict[Formula, tuple[float, float] | range] = {}
 def symbol(name: str, low: float, high: float, whole: bool = False) -> Formula:
     sign = "positive" if low > 0 else "nonnegative" if low == 0 else "real"
     made = sp.Symbol(name, **{sign: True})
-    RANGES[made] = range(int(low), int(high) + 1) if whole else (low, high)
+    span = range(int(low), int(high) + 1) if whole else (low, high)
+    if RANGES.setdefault(made, span) != span:
+        raise ValueError(f"{name} already has the range {RANGES[made]}")
     return made
 
 
@@ -104,7 +106,7 @@ def in_paper(formula: Formula, s: Subject = ANYONE, count: Formula = 0) -> Formu
 
 @cache
 def _over_baseline(process: Process) -> Formula:
-    return process.rate / process.baseline.rate_formula
+    return sp.powsimp(process.rate / process.baseline.rate_formula)
 
 
 def event_risk(s: Subject, count: int = 0, of: Model = GMPP) -> Formula:

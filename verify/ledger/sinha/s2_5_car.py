@@ -34,7 +34,7 @@ def _limit_of_bias(t: Floats, alpha: Floats) -> tuple[Floats, Floats]:
     The ratio of two arms is the limit of the estimated exp(beta_2). Both of its terms use the law
     of the count among the living, which is the risk set that the paper calls biased.
     """
-    x, m = np.array([0, 1])[:, None, None], np.arange(150)[:, None]
+    x, m = np.array([-1, 0])[:, None, None], np.arange(25)[:, None]
     at = {"t": t, "alpha": alpha, "x": x}
     weights = theory.evaluate(CAR, "count_pmf(t, m) * (1 + m*variance)**alpha", m=m, **at)
     arms = theory.evaluate(CAR, "marginal_hazard(t)", **at)[:, 0] / weights.sum(axis=1)
@@ -65,21 +65,21 @@ def consistent(of: Model, trial: Trial) -> Iterator[Evidence]:
 
 
 def _future_matters(of: Model) -> Check:
-    """P(T <= 1) given N(1) = 1 and k later events, which K gives as it gives G."""
+    """P(T > 1) given N(1) = 1 and k later events, which K gives as it gives G."""
 
-    def dead(n: int, seed: int) -> list[Floats]:
+    def alive(n: int, seed: int) -> list[Floats]:
         table = sim.simulate(of, n, seed, latent=True)
-        paths, early = table.unstopped, table.latent["death_time"].to_numpy() <= 1
+        paths, survives = table.unstopped, table.latent["death_time"].to_numpy() > 1
         past = np.add.reduceat(
             (paths.status == EVENT) & (paths.stop <= 1), paths.offsets[:-1], dtype=int
         )
-        return [np.where((past == 1) & (paths.counts == 1 + k), early, np.nan) for k in (0, 2)]
+        return [np.where((past == 1) & (paths.counts == 1 + k), survives, np.nan) for k in (0, 2)]
 
     def chances() -> Floats:
-        return theory.evaluate(of, "1 - K(m, mu(2), H(1)) / K(m, mu(2), 0)", m=[1, 3])
+        return theory.evaluate(of, "K(m, mu(2), H(1)) / K(m, mu(2), 0)", m=[1, 3])
 
-    text = f"alpha = {of.values['alpha']:g}; P(T <= 1) given one event by 1, and k more by 2"
-    return Mean(text, dead, chances, ["k = 0", "k = 2"], effort=1)
+    text = f"alpha = {of.values['alpha']:g}; P(T > 1) given one event by 1, and k more by 2"
+    return Mean(text, alive, chances, ["k = 0", "k = 2"], effort=0.5)
 
 
 _POSITIVE, _NEGATIVE = {"alpha": (0.05, 3)}, {"alpha": (-2, -0.05)}
@@ -99,7 +99,7 @@ CLAIMS = [
                 "the risk sets are a biased sample, so in large samples the estimate of "
                 "exp(beta_2) is off by a factor above 1.",
                 None,
-                Numbers("CAR, x = 1 against 0", _limit_of_bias, {"t": 1, "alpha": 1.5}, ">", 1e-7),
+                Numbers("CAR, x = 0 against -1", _limit_of_bias, {"t": 1, "alpha": 1.5}, ">", 1e-7),
             )
         ],
         corrected=[

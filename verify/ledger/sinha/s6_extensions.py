@@ -85,8 +85,8 @@ def _accelerated(jacobian: bool) -> Check:
     """The printed rate against the slope of mu0(w t), which is what the likelihood uses."""
 
     def sides() -> tuple[Formula, Formula]:
-        w, t, b = ANYONE.w, symbol(TIME.name, 0.1, 4), symbol("b", 0.5, 3)
-        return sp.Derivative((w * t) ** b, t), w**jacobian * b * (w * t) ** (b - 1)
+        w, t, b = ANYONE.w, symbol(TIME.name, 0.1, 4), symbol("b", 0.01, 3)
+        return sp.Derivative((w * t) ** b, t), (w if jacobian else 1) * b * (w * t) ** (b - 1)
 
     mean = f"mean_count_alive(t) == mu(t) * K({1 + jacobian}, 0, 0)"
     reading = "w mu0'(w t) dt" if jacobian else "mu0'(w t) dt"

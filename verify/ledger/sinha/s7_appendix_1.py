@@ -9,11 +9,10 @@ from functools import partial
 import numpy as np
 import sympy as sp
 
-from .... import theory
+from .... import sim, theory
 from ....model.symbols import Formula
 from ...claims import Check, Claim, Mean, together
 from ...evidence import Verdict
-from . import draws
 from .checks import algebra, without_chart
 from .event_times import given_count, history, simulated_times, with_times
 from .joint import GMPP, Subject, alpha
@@ -64,8 +63,8 @@ def _two_events(region: float) -> Check:
     """(6.9) integrated over the times, whose region is this share of the square."""
 
     def happened(n: int, seed: int) -> np.ndarray:
-        drawn = draws.exact(n, seed)
-        return np.where(drawn["x"] == 0, (drawn["m"] == 2) & ~drawn["delta"], np.nan)
+        table = sim.simulate(GMPP, n, seed)
+        return (table.counts == 2) & ~table.died
 
     def claimed() -> np.ndarray:
         return region * theory.evaluate(GMPP, "mu(2)**2 / 2 * K(2, mu(2), H(2))")
@@ -111,7 +110,8 @@ CLAIMS = [
         ],
         corrected=[
             says(
-                "lifetime_pmf(2) == phi**2 * (1 - phi) * (1 - exp(-M_end) * (1 + M_end + M_end**2/2))",
+                "lifetime_pmf(2) == phi**2 * (1 - phi) * "
+                "(1 - exp(-M_end) * (1 + M_end + M_end**2/2))",
                 _BOUNDED,
                 _GIVEN_W,
                 _TOTAL,
