@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from ...model.symbols import Floats, Formula, compute, exact
+from ...model.symbols import Floats, Formula, compute_all, exact
 from ..evidence import Display, Evidence, Verdict
 from ..formulas import QUADRATURE, Values
 from ..montecarlo.cells import judge, violation
@@ -60,18 +60,25 @@ class Algebra:
             outcome = search(Sides(self.relation, *pair), spans_of(self.where), trial)
             numeric = [outcome.evidence(trial.part, "", self.relation)]
             seconds = trial.level.proof_seconds
-        difference = within(seconds, lambda: sp.simplify(left - right))
-        if difference is not None and sp.Rel(difference, 0, self.relation) is sp.true:
+        refuted = any(item.verdict == Verdict.REFUTED for item in numeric)
+        if not refuted and within(seconds, partial(_proved, left - right, self.relation)):
             yield Evidence("symbolic", Verdict.HOLDS, trial.part, f"Proved: {self.text}.")
         elif not numeric:
             yield Evidence("symbolic", Verdict.INCONCLUSIVE, trial.part, "Not decided by algebra.")
         yield from numeric
 
 
+def _proved(difference: Formula, relation: str) -> bool:
+    """The cheap rewritings come first. Simplifying is slow, and rarely shows a sign."""
+    steps = [sp.sympify, sp.expand, *[sp.simplify] * (relation == "==")]
+    return any(sp.Rel(step(difference), 0, relation) is sp.true for step in steps)
+
+
 def _floats(left: Formula, right: Formula, points: Mapping[str, Floats]) -> Values:
-    terms = [term for side in (left, right) for term in sp.Add.make_args(side)]
-    size = sum(abs(compute(term, points)) for term in terms)
-    return Values(compute(left, points), compute(right, points), QUADRATURE * size)
+    sides = [sp.Add.make_args(side) for side in (left, right)]
+    terms = compute_all((*sides[0], *sides[1]), points)
+    first = len(sides[0])
+    return Values(sum(terms[:first]), sum(terms[first:]), QUADRATURE * sum(map(abs, terms)))
 
 
 def _precisely(left: Formula, sign: str, right: Formula, at: Point) -> tuple[Finding, float, float]:
