@@ -13,7 +13,7 @@ from ....model.symbols import Floats, Formula, compute, compute_all
 from ...claims import Algebra, Check, Mean, Shown, Trial, together
 from ...evidence import Evidence
 from .draws import Draws
-from .joint import ANYONE, RANGES, STUDY, Factor, Subject, gamma_kernel, joint, log
+from .joint import ANYONE, RANGES, STUDY, Factor, Subject, gamma_kernel, joint, log, symbol
 
 Sides = Callable[[], tuple[Formula, Formula]]
 Moves = Mapping[str, Mapping[Formula, Formula]]
@@ -42,11 +42,18 @@ def algebra(text: str, sides: Sides, relation: str = "==", **where: Any) -> Chec
 
 
 def proportional(printed: Callable[[], Formula], derived: Sequence[Factor], of: Formula) -> Check:
-    """Two densities of the study are proportional if their logarithms have the same slope."""
+    """Two densities of the study are proportional if their logarithms have the same slope.
+
+    For the frailty, it is the slope along any direction d of the subjects' frailties.
+    """
+
+    def slope(density: Formula) -> Formula:
+        if of != ANYONE.w:
+            return density.diff(of)
+        return sum(symbol(f"d_{i}", -1, 1) * density.diff(s.w) for i, s in enumerate(STUDY, 1))
+
     text = f"in {of}, the formula and the joint density of three subjects have one log slope"
-    return without_display(
-        algebra(text, lambda: (joint(derived).diff(of), log(printed()).diff(of)))
-    )
+    return without_display(algebra(text, lambda: (slope(joint(derived)), slope(log(printed())))))
 
 
 def product(printed: Factor) -> Callable[[], Formula]:
@@ -84,25 +91,17 @@ def conditional(
 ) -> Check:
     """`printed` is one subject's factor of the full conditional of `of`, less its prior.
 
-    Simulation moves `of` to `to`. A frailty is tested for each subject in turn, and on the log
-    scale, where a move by a factor needs no Jacobian.
+    Simulation moves `of` to `to`. A frailty is moved by a factor, so its density is that of log w.
     """
-    own = of == ANYONE.w
 
     def density(s: Subject) -> Formula:
-        return printed(s) * s.w if own else printed(s)
+        return printed(s) * s.w if of == ANYONE.w else printed(s)
 
-    variables = [s.w for s in STUDY] if own else [of]
-    routes = [proportional(product(printed), derived, variable) for variable in variables]
-    routes.append(reweighted(density, draws, {f"{of} moved to {to}": {of: to}}))
-    return Shown(text, partial(printed, ANYONE), partial(_first_failure, routes))
-
-
-def _first_failure(routes: Sequence[Check], trial: Trial) -> Iterator[Evidence]:
-    """The last route, and of the others the first that refutes, or else the first."""
-    found = [list(route(trial)) for route in routes[:-1]]
-    yield from next((x for x in found if any(e.verdict != "holds" for e in x)), found[0])
-    yield from routes[-1](trial)
+    routes = together(
+        proportional(product(printed), derived, of),
+        reweighted(density, draws, {f"{of} moved to {to}": {of: to}}),
+    )
+    return Shown(text, partial(printed, ANYONE), routes)
 
 
 def gamma_slope(value: Formula, density: Callable[[], Formula], law: Sides) -> Check:

@@ -157,7 +157,10 @@ def grouped_death(s: Subject) -> Formula:
         return exact_death(replace(s, delta=0, H=cumulative, events=()))
 
     last = alive(s.V)
-    return last + (sp.log(1 - sp.exp(sp.expand(alive(s.at_risk) - last))) if s.delta else 0)
+    if not s.delta:
+        return last
+    fall = sp.expand(alive(s.at_risk) - last)
+    return last + sp.log(1 - sp.Mul(*(h ** fall.coeff(sp.log(h)) for h in SURVIVALS)))
 
 
 def frailty(s: Subject) -> Formula:

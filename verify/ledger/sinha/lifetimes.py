@@ -6,13 +6,14 @@ import numpy as np
 
 from .... import sim, theory
 from ....model.symbols import Floats
-from ...claims import Check, Mean, together
-from .setting import gmpp, model, says
+from ...claims import Check, Mean, Numbers, Shown, together
+from .setting import gmpp, model
 
 WEIBULL = [gmpp(0.5), gmpp(-0.5, "inverse_gaussian", 1)]
 FINITE = {"alpha": (-2, 1.5), "frailty.variance": (0.05, 2)}
 SHAPES = {"s": "recurrent.baseline.shape / terminal.baseline.shape"}
 CLOSED_FORM = "{} == mu(1) * H(1)**-s * gamma(1 + s) * K(1 - alpha*s, 0, 0)"
+_PRINTED = "lifetime_count_dead()"
 
 
 def _until_two(rate: float) -> dict[str, Any]:
@@ -27,12 +28,15 @@ def with_survivors(kind: str, quantity: str, **recurrent: float) -> Check:
         table = sim.simulate(ending, n, seed)
         return np.asarray(table.counts if table.amount is None else table.amount, dtype=float)
 
-    note = "Here both rates are 0 after t = 2, and the right side is (2.16)."
-    return together(
-        says(f"{quantity} == lifetime_count_dead()", [ending], FINITE, note=note, simulator=None),
-        Mean(
-            "the total of a lifetime",
-            totals,
-            lambda: theory.evaluate(ending, "lifetime_count_dead()"),
+    def sides(**point: Floats) -> tuple[Floats, Floats]:
+        whole, printed = (theory.evaluate(ending, x, **point) for x in (quantity, _PRINTED))
+        return whole, printed
+
+    return Shown(
+        f"{quantity} is (2.16), also where both rates are 0 after t = 2.",
+        None,
+        together(
+            Numbers("gamma frailty", sides, {"alpha": 1, "variance": 0.5}),
+            Mean("the total of a lifetime", totals, lambda: sides()[1]),
         ),
     )

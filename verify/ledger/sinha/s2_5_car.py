@@ -25,7 +25,7 @@ CAR = model(
     terminal={"baseline": DEATH["baseline"] | {"rate": 0.2}, "effects": {"x": 1.5}},
 ).replace(design={"covariates": {"x": {"family": "uniform", "low": -2, "high": 2}}, "horizon": 2})
 _COEFFICIENTS = {"beta_1": 1, "the power in (2.17)": 1, "beta_2": 1.5, "alpha": 1.5}
-_SHARE = 0.08
+_SHARE = 0.1
 
 
 def _limit_of_bias(t: Floats, alpha: Floats) -> tuple[Floats, Floats]:

@@ -36,15 +36,18 @@ from .setting import DEATH, EVENTS, displayed
 
 CHAPTER = "Likelihoods and priors"
 
-_UP, _HALF = sp.Rational(6, 5), sp.Rational(1, 2)
+_UP, _HALF = sp.Rational(3, 2), sp.Rational(1, 2)
 _EVENT_MOVES = {
     "beta_1 lower by 0.5": {beta_1: beta_1 - _HALF},
-    "mu0 higher by 20%": {ANYONE.mu: _UP * ANYONE.mu, ANYONE.jumps: _UP**ANYONE.m * ANYONE.jumps},
+    "mu0 lower by a third": {
+        ANYONE.mu: ANYONE.mu / _UP,
+        ANYONE.jumps: ANYONE.jumps / _UP**ANYONE.m,
+    },
 }
 _DEATH_MOVES = {
-    "beta_2 higher by 0.5": {beta_2: beta_2 + _HALF},
-    "alpha higher by 0.5": {alpha: alpha + _HALF},
-    "H0 higher by 20%": {ANYONE.H: _UP * ANYONE.H, ANYONE.h: _UP * ANYONE.h},
+    "beta_2 higher by 1": {beta_2: beta_2 + 1},
+    "alpha doubled": {alpha: 2 * alpha},
+    "H0 higher by half": {ANYONE.H: _UP * ANYONE.H, ANYONE.h: _UP * ANYONE.h},
 }
 _ALL_MOVES = {
     "eta doubled": {eta: 2 * eta},
@@ -52,7 +55,7 @@ _ALL_MOVES = {
 }
 _ROWS = {"id": [1, 1, 1, 2, 2], "time": [0.3, 0.8, 1.5, 0.6, 2], "status": [1, 1, 2, 1, 0]}
 _LOG_W = np.arange(-45, 5, 0.125)[:, None, None]
-_FITTED_MOVES = {"alpha": [1, 1.5, 1], "frailty.variance": [0.5, 0.5, 0.25]}
+_FITTED_MOVES = {"alpha": [1, 2, 1], "frailty.variance": [0.5, 0.5, 0.1]}
 
 
 def _censoring_indicator(s: Subject) -> Formula:
@@ -150,7 +153,7 @@ CLAIMS = [
                         "the likelihood ratio, with the frailties unseen",
                         _marginal_ratios,
                         1,
-                        ["alpha higher by 0.5", "the variance halved"],
+                        ["alpha doubled", "a fifth of the variance"],
                         effort=0.15,
                     ),
                 ),

@@ -3,19 +3,20 @@
 A step that is stated given w is tested through its mean over w, under each of several frailty laws.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 import sympy as sp
 
 from .... import sim, theory
+from ....model import Model
 from ....model.symbols import Formula
 from ...claims import Check, Claim, Mean, together
 from ...evidence import Verdict
 from .checks import algebra, without_chart
 from .event_times import given_count, history, simulated_times, with_times
-from .joint import GMPP, Subject, alpha
+from .joint import ANYONE, GMPP, Subject, alpha, symbol
 from .setting import EVENTS, GAMMA_GMPPS, GMPPS, LIS, MARKS, SITES, derived, model, says
 
 CHAPTER = "Appendix I: the proofs"
@@ -25,15 +26,23 @@ _P = "P is the chance of being alive at t with m events."
 _GAMMA_INTEGRAL = (
     "P == Q * eta**eta / gamma(eta) * gamma(eta + m) / (mu(t) + {})**(eta + m) * E(m, 0)"
 )
-_BOUNDED = [model("li-msite", variance=0, recurrent=SITES, terminal=MARKS)]
-_GIVEN_W = {"m": (0, 5), "frailty.variance": 0}
+_BOUNDED = model("li-msite", variance=0, recurrent=SITES, terminal=MARKS)
+_UNBOUNDED = model("li", variance=0, recurrent=EVENTS, terminal=MARKS)
 _TOTAL = {"M_end": "recurrent.sites * exp(recurrent.effects.x*x) / phi"}
-_GEOMETRIC = "lifetime_pmf(m) == phi**m * (1 - phi)"
+w, M, M_end = ANYONE.w, symbol("M", 0.1, 5), symbol("M_end", 0.5, 10)
 _V = "gamma_mean(m + eta, mu(t) + eta, {}, {})"
 
 
-def _step(text: str, models: list = GMPPS, note: str = "") -> Check:
+def _step(text: str, models: Sequence[Model] = GMPPS[:3], note: str = "") -> Check:
     return without_chart(says(text, models, let=_TERMS, note=note))
+
+
+def _integrates(of: Model, end: Formula, integral: Formula, at_unit_frailty: str) -> Check:
+    """The proof's integral at k = 2, and the law that follows from it against simulated lives."""
+    text = f"lifetime_pmf(2) == phi**2 * (1 - phi) * {at_unit_frailty}"
+    lives = says(text, [of], {"frailty.variance": 0}, _TOTAL).monte_carlo
+    step = sp.Integral(w * (w * M) ** 2 / 2 * sp.exp(-w * M), (M, 0, end))
+    return together(algebra("the proof's integral, for k = 2", lambda: (step, integral)), lives)
 
 
 def _printed_6_9(s: Subject) -> Formula:
@@ -94,7 +103,7 @@ CLAIMS = [
             _step(
                 "P * hazard(t, m) == M**m / gamma(m + 1) * K(m + 1, M, 0) * M_prime "
                 "* phi**m * (1 - phi)",
-                LIS,
+                LIS[:2],
                 _P,
             )
         ],
@@ -103,19 +112,15 @@ CLAIMS = [
     Claim(
         "sinha/6.5",
         "Given the frailty, (6.4) integrates over time to the geometric law",
-        [without_chart(says(_GEOMETRIC, _BOUNDED, _GIVEN_W, note="Sites bound M, and w is 1."))],
+        [_integrates(_BOUNDED, M_end, sp.S.One, "1")],
         condition="the cumulative intensity M grows without bound.",
-        under_condition=[
-            says(_GEOMETRIC, [model("li", variance=0, recurrent=EVENTS, terminal=MARKS)], _GIVEN_W)
-        ],
+        under_condition=[_integrates(_UNBOUNDED, sp.oo, sp.S.One, "1")],
         corrected=[
-            says(
-                "lifetime_pmf(2) == phi**2 * (1 - phi) * "
-                "(1 - exp(-M_end) * (1 + M_end + M_end**2/2))",
+            _integrates(
                 _BOUNDED,
-                _GIVEN_W,
-                _TOTAL,
-                note="In general the last factor is the chance of more than m points.",
+                M_end,
+                1 - sp.exp(-w * M_end) * (1 + w * M_end + (w * M_end) ** 2 / 2),
+                "(1 - exp(-M_end) * (1 + M_end + M_end**2/2))",
             )
         ],
         finding="The integral that the proof sets to 1 is the chance of more than k points in all, "

@@ -30,7 +30,6 @@ from .printed import g, relative_hazard
 
 CHAPTER = "Appendix II: the full conditionals"
 
-_HALF = sp.Rational(1, 2)
 _FACTOR = "one subject's factor of the conditional of"
 
 
@@ -92,7 +91,7 @@ def _alpha_and_w(death: Factor, derived: Sequence[Factor], how: str) -> list[Che
     w = ANYONE.w
     return [
         conditional(f"{_FACTOR} alpha, {how}", death, derived, draws.panel, alpha, alpha + 1),
-        conditional("the conditional of w", of_frailty, derived, draws.panel, w, 5 * w / 4),
+        conditional("the conditional of w", of_frailty, derived, draws.panel, w, 7 * w / 5),
     ]
 
 
@@ -120,8 +119,8 @@ CLAIMS = [
     Claim(
         "sinha/app2-h0j",
         "The conditional of h_0j",
-        [_panel(_printed_interval, SURVIVALS[0], SURVIVALS[0] ** sp.Rational(3, 2))],
-        corrected=[_panel(_interval, SURVIVALS[0], SURVIVALS[0] ** sp.Rational(3, 2))],
+        [_panel(_printed_interval, SURVIVALS[0], SURVIVALS[0] ** 3)],
+        corrected=[_panel(_interval, SURVIVALS[0], SURVIVALS[0] ** 3)],
         finding="As printed, one who dies does so in every interval that they survived, and not in "
         "the one in which they died. The indicator must be that of death in interval j.",
         expected=Verdict.REFUTED,
@@ -129,7 +128,7 @@ CLAIMS = [
     Claim(
         "sinha/app2-beta1",
         "The conditional of beta_1",
-        [_panel(_beta_1, beta_1, beta_1 - _HALF)],
+        [_panel(_beta_1, beta_1, beta_1 - 1)],
         finding="It is what the Poisson counts of the examined intervals give.",
     ),
     Claim(
@@ -149,7 +148,7 @@ CLAIMS = [
                 PANEL_WITH_EXACT_DEATHS,
                 draws.panel,
                 beta_2,
-                beta_2 + _HALF,
+                beta_2 + 1,
             )
         ],
         finding="A product over subjects is missing before the survival factor. With it, the "
@@ -171,7 +170,7 @@ CLAIMS = [
     Claim(
         "sinha/app2-eta",
         "The conditional of eta",
-        [_panel(g, eta, 2 * eta)],
+        [_panel(g, eta, 4 * eta)],
         finding="Given the frailties, the data say nothing more of eta.",
     ),
 ]
