@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .... import sim
 from ....model import Model
@@ -63,7 +64,7 @@ def panel(n: int, seed: int, model: Model = GMPP) -> dict[str, Any]:
     return drawn
 
 
-def scaled_times(model: Model, m: int, n: int, seed: int) -> tuple[Floats, Floats]:
+def scaled_times(model: Model, m: int, n: int, seed: int) -> tuple[Floats, NDArray[np.bool_]]:
     """mu0(t_j) / mu0(exit) in order, as (m, subject), for those with m events; and who died."""
     table = sim.simulate(model, n, seed)
     chosen = table.counts == m

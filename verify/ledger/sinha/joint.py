@@ -66,10 +66,13 @@ def subject(label: str, m: int, delta: int, examined: Sequence[int] = (1, 1)) ->
         tuple(symbol(f"{name}_{label}e{j + 1}", 0.1, 2) for name in ("dmu", "mu", "H"))
         for j in range(m)
     ]
+    mu, H, h = (symbol(f"{name}_0{label and 's'}{label}", 0.1, 3) for name in ("mu", "H", "h"))
     return Subject(
         symbol(f"w_{label}".rstrip("_"), 0.2, 3),
         symbol(f"x_{label}".rstrip("_"), -1, 1),
-        *(symbol(f"{name}_0{label and 's'}{label}", 0.1, 3) for name in ("mu", "H", "h")),
+        mu,
+        H,
+        h,
         delta,
         m,
         sp.prod(event[0] for event in events),

@@ -45,7 +45,7 @@ def _is_infinite(alpha: Floats, k: Floats, b: Floats, nu: Floats) -> tuple[Float
     """Whole b and nu, and eta = 2**k, put points on the boundary without rounding."""
     shapes = {"recurrent.baseline.shape": b, "terminal.baseline.shape": nu}
     mean = theory.evaluate(GMPPS[0], "lifetime_count()", alpha=alpha, variance=2**-k, **shapes)
-    return np.isinf(mean), alpha * b >= (2**k + 1) * nu
+    return np.isinf(mean).astype(float), (alpha * b >= (2**k + 1) * nu).astype(float)
 
 
 def _poles() -> list[Chart]:

@@ -92,7 +92,7 @@ def _marginal_ratios(n: int, seed: int) -> Floats:
 
 
 def _moments(n: int, seed: int) -> list[Floats]:
-    total = sum(simulated(n, seed))
+    total = simulated(n, seed).sum(axis=0)
     return [total, (total - _PRIOR_MEAN) ** 2]
 
 

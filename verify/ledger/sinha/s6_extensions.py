@@ -34,7 +34,8 @@ _ENDS = (0.5, 1.5, 2)
 
 def _costs(n: int, seed: int) -> dict[str, Floats]:
     """Those alive at the first visit."""
-    drawn = draws.panel(n, seed, COST) | {rho.name: COST.values["recurrent.precision"]}
+    drawn = draws.panel(n, seed, COST)
+    drawn[rho.name] = COST.values["recurrent.precision"]
     return {name: x[drawn["V_1"]] if np.ndim(x) else x for name, x in drawn.items()}
 
 
@@ -59,7 +60,7 @@ def _poisson_transform(sign: int) -> Check:
     """exp(sign * (exp(i y) - 1)) against the counts of a unit Poisson process, by real parts."""
 
     def claimed(y: Floats) -> Floats:
-        return np.exp(sign * (np.exp(1j * y) - 1)).real
+        return np.real(np.exp(sign * (np.exp(1j * y) - 1)))
 
     def sides(y: Floats) -> tuple[Floats, Floats]:
         m = np.arange(30)

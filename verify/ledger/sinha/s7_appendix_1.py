@@ -26,7 +26,7 @@ _P = "P is the chance of being alive at t with m events."
 _GAMMA_INTEGRAL = (
     "P == Q * eta**eta / gamma(eta) * gamma(eta + m) / (mu(t) + {})**(eta + m) * E(m, 0)"
 )
-_BOUNDED = model("li-msite", variance=0, recurrent=SITES, terminal=MARKS)
+_BOUNDED = model("li-msite", variance=0, recurrent=SITES | {"sites": 2}, terminal=MARKS)
 _UNBOUNDED = model("li", variance=0, recurrent=EVENTS, terminal=MARKS)
 _TOTAL = {"M_end": "recurrent.sites * exp(recurrent.effects.x*x) / phi"}
 w, M, M_end = ANYONE.w, symbol("M", 0.1, 5), symbol("M_end", 0.5, 10)

@@ -128,7 +128,7 @@ CLAIMS = [
     Claim(
         "sinha/app2-beta1",
         "The conditional of beta_1",
-        [_panel(_beta_1, beta_1, beta_1 - 1)],
+        [_panel(_beta_1, beta_1, beta_1 - sp.Rational(2, 3))],
         finding="It is what the Poisson counts of the examined intervals give.",
     ),
     Claim(
