@@ -19,11 +19,15 @@ from .distributions import (
 from .errors import InputError
 from .files import dumps, load, save
 from .frailties import (
+    CompoundPoissonFrailty,
     CustomFrailty,
     Frailty,
     GammaFrailty,
     InverseGaussianFrailty,
     LognormalFrailty,
+    PositiveStableFrailty,
+    PowerVarianceFrailty,
+    TwoPointFrailty,
 )
 from .kinds.car import CAR
 from .kinds.gmpp import GMPP, Accelerated, Cost, CountTerminal, Model1, Spending, Transformation
@@ -53,6 +57,7 @@ __all__ = [
     "Baseline",
     "Bernoulli",
     "ChangePoint",
+    "CompoundPoissonFrailty",
     "Constant",
     "Cost",
     "CountTerminal",
@@ -90,6 +95,8 @@ __all__ = [
     "Pareto",
     "Piecewise",
     "PolynomialHazard",
+    "PositiveStableFrailty",
+    "PowerVarianceFrailty",
     "Recurrent",
     "Sites",
     "Spending",
@@ -97,6 +104,7 @@ __all__ = [
     "Switch",
     "Terminal",
     "Transformation",
+    "TwoPointFrailty",
     "Uniform",
     "Weibull",
     "dumps",

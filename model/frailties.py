@@ -1,6 +1,10 @@
-"""Frailty laws. Each is defined by its density, and built-in ones draw by NumPy's own samplers."""
+"""Frailty laws. Each is defined once, by its density, its atoms or its Laplace transform.
+
+Built-in ones are drawn by samplers that make no use of that definition.
+"""
 
 import math
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -9,6 +13,7 @@ from pydantic import Field, model_validator
 
 from .domains import Domain, Real
 from .expressions import user_formula
+from .power_laws import PowerDensity, draw_power, draw_stable
 from .spec import Choice, Named, dotted
 from .symbols import FRAILTY, Floats, Formula, compute
 
@@ -25,8 +30,12 @@ class Frailty(Choice):
         """Whether w is always 1."""
         return False
 
+    @property
+    def may_be_zero(self) -> bool:
+        return False
+
     def pdf(self, w: Formula) -> Formula:
-        """The density at w."""
+        """The density at w. It may hold `DiracDelta` atoms, or be a `PowerDensity`."""
         raise NotImplementedError
 
     def draw(self, rng: np.random.Generator, n: int) -> Floats | None:
@@ -91,6 +100,64 @@ class InverseGaussianFrailty(UnitMeanFrailty):
         return rng.wald(1.0, 1 / self.variance, n)
 
 
+class PowerVarianceFrailty(UnitMeanFrailty):
+    """Tweedie's law, with -psi'(u) / psi(u) = (1 + variance (power - 1) u)**(-1 / (power - 1)).
+
+    Power 2 is gamma and 3 inverse Gaussian. Under 2 it is compound Poisson, and w may be 0.
+    """
+
+    family: Literal["power_variance"] = "power_variance"
+    power: Annotated[float, Domain(low=1, typical=(1.3, 4), spread=1)]
+
+    @property
+    def may_be_zero(self) -> bool:
+        return self.power < 2 and self.variance > 0
+
+    def pdf(self, w: Formula) -> Formula:
+        return PowerDensity(w, 1 / (self.power - 1), 1, 1, self.variance * (self.power - 1))
+
+    def _draw(self, rng: np.random.Generator, n: int) -> Floats:
+        return draw_power(rng, 1 / (self.power - 1), self.variance, n)
+
+
+class CompoundPoissonFrailty(PowerVarianceFrailty):
+    """The power variance laws that leave some subjects immune, to which a fit then keeps."""
+
+    family: Literal["compound_poisson"] = "compound_poisson"
+    power: Annotated[float, Domain(1, 2, typical=(1.2, 1.8), spread=1.5)]
+
+
+class PositiveStableFrailty(Frailty):
+    """psi(u) = exp(-u**(1 - tau)), where tau is Kendall's. The mean is infinite unless tau is 0."""
+
+    family: Literal["positive_stable"] = "positive_stable"
+    tau: Annotated[float, Domain(0, 1, includes_low=True, typical=(0, 0.5), spread=1.5)]
+
+    def pdf(self, w: Formula) -> Formula:
+        return PowerDensity(w, self.tau, 1 - self.tau, 0, 1)
+
+    def draw(self, rng: np.random.Generator, n: int) -> Floats:
+        return np.exp(np.clip(draw_stable(rng, self.tau, n), -700, 700))
+
+
+class TwoPointFrailty(Frailty):
+    """Mean 1, with a `share` of subjects exp(`log_ratio`) times as frail as the others."""
+
+    family: Literal["two_point"] = "two_point"
+    share: Annotated[float, Domain(0, 1, typical=(0.1, 0.9), spread=1.5)]
+    log_ratio: Annotated[float, Domain(low=0, includes_low=True, typical=(0, 2.5), spread=1)]
+
+    def pdf(self, w: Formula) -> Formula:
+        ratio: Formula = sp.exp(self.log_ratio)
+        low = 1 / (1 - self.share + self.share * ratio)
+        frail, hardy = (sp.DiracDelta(w - place) for place in (ratio * low, low))
+        return sp.Add(sp.Mul(self.share, frail), sp.Mul(1 - self.share, hardy))
+
+    def draw(self, rng: np.random.Generator, n: int) -> Floats:
+        hardy = math.exp(-self.log_ratio)
+        return np.where(rng.random(n) < self.share, 1, hardy) / (hardy + self.share * (1 - hardy))
+
+
 class CustomFrailty(Frailty):
     """The user's own law: a formula in `w` for its density on (0, inf), with any mean."""
 
@@ -119,3 +186,20 @@ class CustomFrailty(Frailty):
 
 
 NO_FRAILTY = GammaFrailty(variance=0)
+
+
+@lru_cache(maxsize=256)
+def atoms_of(density: Formula | None) -> tuple[tuple[Formula, Formula], ...]:
+    """The place and the mass of each term `mass * DiracDelta(w - place)` of a density."""
+    if density is None:
+        return ()
+    found, mark = [], sp.Dummy()
+    for spike in sorted(density.atoms(sp.DiracDelta), key=str):
+        place = spike.args[0].xreplace({FRAILTY: sp.S.Zero}) / -sp.diff(spike.args[0], FRAILTY)
+        found.append((place, sp.diff(density.xreplace({spike: mark}), mark)))
+    return tuple(found)
+
+
+def power_form(density: Formula | None) -> tuple[Formula, ...] | None:
+    """The decay, level, base and spread of a law that is known by its Laplace transform."""
+    return density.args[1:] if density is not None and density.func == PowerDensity else None

@@ -18,10 +18,12 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from ..model.compiled import compiled
+from ..model.frailties import atoms_of, power_form
 from ..model.symbols import COUNT, FRAILTY, TIME, Floats, Formula
 from .arrays import Numbers
 from .laws import ZERO, Law
 from .nodes import STATE, VARIANCE, H, Unavailable, dmu, h, mu
+from .transforms import refusal
 from .wide import Wide
 
 STAGES = 8
@@ -145,6 +147,10 @@ def _cells(at: Numbers, span: tuple[float, float], level: int) -> Floats:
 def _frailties(at: Numbers, span: tuple[float, float], top: int, level: int) -> Floats:
     """Trapezoid nodes in log w, and their log weights, wherever any history may put its mass."""
     law = at.law
+    if power_form(law.density):
+        raise refusal(law.model)
+    if atoms := atoms_of(law.density):
+        return np.array([[at.logs(x, ()) for x in atom] for atom in atoms]).T
     variance = 1.0 if law.density is None else float(at.values.get(VARIANCE, Wide.of(1)).value)
     if law.density is None or variance == 0:
         return np.zeros((2, 1))

@@ -15,7 +15,7 @@ from ..model.errors import whole_number
 from ..model.expressions import ARITHMETIC, Node
 from ..model.special import Special
 from ..model.symbols import FRAILTY, TIME, Formula
-from . import nodes
+from . import nodes, transforms
 from .arrays import Numbers
 from .language import full_point, interpret, parse
 from .laws import Law, law_of
@@ -100,6 +100,7 @@ _FUNCTIONS: dict[str, Callable[..., Real]] = {
     "Max": max,
     "Heaviside": lambda x, at_zero: mp.mpf(x > 0) if x else at_zero,
     "factorial": mp.factorial,
+    "tilted_moment": transforms.precise,
     "besselk": mp.besselk,
     "lowergamma": lambda k, x: mp.gamma(k) if x > 10 * (k + mp.mp.prec) else mp.gammainc(k, 0, x),
     "And": lambda *conditions: all(conditions),

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..model.frailties import atoms_of, power_form
 from ..model.symbols import FRAILTY, Floats, Formula
-from . import nodes
+from . import nodes, transforms
 from .arrays import Numbers
 from .kernel import log_kernel, standard_form
 from .laws import FOREVER, Law
@@ -34,6 +35,8 @@ def final(numbers: Numbers, formula: Formula) -> Wide:
 
 def kernel(numbers: Numbers, formula: Formula) -> Wide:
     density = formula.args[0]
+    if power_form(density):
+        return transforms.kernel(numbers, formula)
     if (form := standard_form(density)) is None:
         return mean(numbers, formula)
     values = {s.name: numbers.of(s).floats for s in density.free_symbols - {FRAILTY}}
@@ -55,6 +58,14 @@ def mixed(
     """The general route: the mean over any density of any function whose logs can be given."""
     shape, chosen = numbers.rows(formula)
     count = int(np.prod(shape))
+    if power_form(density):
+        raise transforms.refusal(numbers.law.model)
+    if atoms := atoms_of(density):
+        at, each = chosen(slice(None)), (count, 1)
+        parts = [
+            at.logs(p, each) + given_frailty(at.at({FRAILTY: at.of(w)}), each) for w, p in atoms
+        ]
+        return Wide.from_log(np.logaddexp.reduce(parts).reshape(shape))
     variance = np.full((count, 1), 0.0 if density is None else 1.0)
     if density is not None and density.has(VARIANCE):
         variance = variance * chosen(slice(None)).of(VARIANCE).floats

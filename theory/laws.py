@@ -7,6 +7,7 @@ import sympy as sp
 
 from ..model import Cost, HSMSite, Model
 from ..model.errors import InputError, shown
+from ..model.frailties import atoms_of
 from ..model.process import Process
 from ..model.symbols import COUNT, FRAILTY, TIME, Formula, covariate
 from .nodes import (
@@ -78,6 +79,8 @@ class Law:
         """The mean over the frailty, as a kernel wherever the formula has that shape."""
         if self.density is None:
             return formula.subs(FRAILTY, 1)
+        if (atoms := atoms_of(self.density)) and formula.has(FRAILTY):
+            return sp.Add(*(mass * formula.xreplace({FRAILTY: place}) for place, mass in atoms))
         total = ZERO
         for term in terms(formula, FRAILTY):
             decay = dict(term.decay)

@@ -4,6 +4,7 @@ from typing import Any
 
 import sympy as sp
 
+from ..model.frailties import power_form
 from ..model.symbols import FRAILTY, Formula
 from .laws import FOREVER, ZERO, Law
 from .nodes import NUMERIC_ONLY, SPAN, Kernel, Mean
@@ -65,7 +66,8 @@ def time_first(law: Law, integral: Formula) -> Formula | None:
 
     The integrands are positive, so the order of integration is free.
     """
-    if integral.has(*NUMERIC_ONLY):
+    # A Laplace transform does not give the fractional moments that the other order leaves.
+    if integral.has(*NUMERIC_ONLY) or power_form(law.density):
         return None
     means: set[Any] = integral.function.atoms(Kernel, Mean)
     integrand = integral.function.xreplace({mean: integrand_of(mean) for mean in means})

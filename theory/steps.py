@@ -7,6 +7,7 @@ import sympy as sp
 
 from ..model import Cost, Model
 from ..model.expressions import Call, Node
+from ..model.frailties import power_form
 from ..model.symbols import COUNT, FRAILTY, TIME, Formula
 from .exact import substitute
 from .language import parse
@@ -15,6 +16,7 @@ from .nodes import NUMERIC_ONLY, SPAN, VARIANCE, Final, Kernel, Mean, Spread, Un
 from .quantities import QUANTITIES, formula_of
 from .rules import integrand_of
 from .symbolic import Derivation, fixed_values
+from .transforms import written
 
 _NAMES = ("f", "lambda_N", "h_T", "L", "P", "mu'", "t")
 density, intensity, hazard, likelihood, chance, slope, event_time = (
@@ -77,7 +79,14 @@ def _definition(route: Derivation) -> Iterator[Step]:
     if law.death is not None:
         rates.append(equation(hazard(TIME, FRAILTY), law.hazard))
     yield Step("The model defines these rates, given the frailty w.", sp.Tuple(*rates))
-    if law.density is not None and route.values.get(VARIANCE) != 0:
+    if law.density is None or route.values.get(VARIANCE) == 0:
+        return
+    if form := power_form(law.density):
+        u = sp.Symbol("u", positive=True)
+        mean = sp.Integral(sp.exp(-u * FRAILTY) * density(FRAILTY), (FRAILTY, 0, FOREVER))
+        transform = written(sp.S.Zero, u, *(substitute(x, route.values) for x in form))
+        yield Step("The frailty has this Laplace transform.", equation(mean, transform))
+    else:
         yield Step("The frailty has this density.", equation(density(FRAILTY), law.density))
 
 

@@ -9,6 +9,7 @@ import sympy as sp
 from ..model import Model
 from ..model.errors import InputError
 from ..model.expressions import Node
+from ..model.frailties import power_form
 from ..model.special import written_out
 from ..model.symbols import FRAILTY, Formula, exact
 from .exact import FUNCTIONS, is_long, stand_in, substitute
@@ -17,6 +18,8 @@ from .laws import FOREVER, Law, law_of
 from .nodes import NUMERIC_ONLY, SPAN, VARIANCE, Final, Kernel, Mean, Spread, Unavailable
 from .quantities import formula_of
 from .rules import integrand_of, over_frailty, time_first
+from .terms import terms
+from .transforms import Tilted, tilted, written
 from .wide import Wide
 
 
@@ -98,7 +101,7 @@ class Derivation:
         )
 
     def quantity(self, name: str, bound: Mapping[Formula, Formula]) -> Formula:
-        closed = self.closed(formula_of(self.law, name), bound)
+        closed = self.closed(formula_of(self.law, name), bound).replace(Tilted, written)
         return tidy(written_out(closed).replace(Spread, _spread))
 
     def closed(self, formula: Formula, bound: Mapping[Formula, Formula]) -> Formula:
@@ -126,6 +129,9 @@ class Derivation:
         density, averaged = mean.args[0], substitute(integrand_of(mean), values)
         if not averaged.has(FRAILTY) or (density.has(VARIANCE) and values.get(VARIANCE) == 0):
             return averaged.xreplace({FRAILTY: sp.S.One})
+        if power_form(density):
+            law = self.law.model, substitute(density, values)
+            return sp.Add(*(tilted(*law, term) for term in terms(averaged, FRAILTY)))
         return over_frailty(substitute(density, values) * averaged, self.guarded)
 
 
