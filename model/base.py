@@ -80,6 +80,15 @@ class Model(Choice):
         return dict(_flattened(priors)) if isinstance(priors, Mapping) else priors
 
     @model_validator(mode="after")
+    def _hazard_is_finite(self) -> Self:
+        if self.frailty.may_be_zero and getattr(self, "alpha", 0) < 0:
+            raise ValueError(
+                f"frailty.family = {self.frailty.family!r}: with a power under 2 the frailty may "
+                "be 0, where a negative alpha makes the hazard infinite"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _priors_name_parameters(self) -> Self:
         parameters = self.parameters if self.priors else {}
         for name, prior in self.priors.items():

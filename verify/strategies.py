@@ -36,6 +36,7 @@ _CUSTOM_BASELINES = (
 _CUSTOM_DENSITY = "a**2 * w * exp(-a * w)"
 _FRAILTIES = {"car": {"gamma"}, "hs-msite": {"gamma", "lognormal"}}
 _PLAIN = [name for name in Baseline.choices if name in Survival.names()]
+_BY_TRANSFORM = {"positive_stable", "power_variance", "compound_poisson"}
 _CLOCKS = ("calendar", "gap")
 
 
@@ -117,6 +118,8 @@ def models(
     laws = {
         law.model_fields["family"].default for law in _picked(Frailty.choices, frailty_families)
     }
+    if frailty_families is None:  # not every alpha or kind can use these, so they are asked for
+        laws -= _BY_TRANSFORM
     allowed = {name: laws & _FRAILTIES.get(name, laws) for name in named}
     if baseline_families is not None and "piecewise" not in baseline_families:
         allowed.pop("hs-msite", None)

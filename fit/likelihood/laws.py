@@ -7,6 +7,7 @@ import numpy as np
 import sympy as sp
 from sympy.codegen.cfunctions import expm1
 
+from ...model.frailties import atoms_of
 from ...model.symbols import FRAILTY, Floats, Formula, compute
 from ...theory.kernel import standard_form
 from ..gradients import Gradient, Values, crossed, pull_back, stacked
@@ -66,12 +67,11 @@ def law_of(given: Formula | None) -> Law:
     """A term `p * DiracDelta(w - a)` of the density is an atom. None means that w is 1."""
     w = FRAILTY
     density: Formula = sp.DiracDelta(w - 1) if given is None else given
-    places, log_masses = [], []
-    for spike in sorted(density.atoms(sp.DiracDelta), key=str):
-        place = spike.args[0].xreplace({w: sp.S.Zero}) / -sp.diff(spike.args[0], w)
-        places.append(sp.Float(_LOG_ZERO) if place == 0 else sp.log(place))
-        log_masses.append(sp.log(sp.diff(density.xreplace({spike: _U}), _U)))
-        density = density.xreplace({spike: sp.S.Zero})
+    places = [
+        sp.log(place) if place != 0 else sp.Float(_LOG_ZERO) for place, _ in atoms_of(density)
+    ]
+    log_masses = [sp.log(mass) for _, mass in atoms_of(density)]
+    density = density.xreplace(dict.fromkeys(density.atoms(sp.DiracDelta), sp.S.Zero))
     if density == 0:
         return Law(None, tuple(places), tuple(log_masses), True)
     if not places and (form := standard_form(density)):

@@ -10,9 +10,11 @@ import sympy as sp
 from ...events import EventTable
 from ...model import Cost, Model
 from ...model.errors import InputError
+from ...model.frailties import power_form
 from ...model.process import Process
 from ...model.symbols import FRAILTY, TIME, Floats, Formula
 from ...theory.kernel import standard_form
+from ...theory.transforms import refusal
 from ..problem import VARIANCE, Problem
 from .costs import Costs
 from .entangled import Entangled, Rows
@@ -21,6 +23,7 @@ from .mixing import StandardMixing, Unmixed
 from .nodes import NodeMixing
 from .parts import Part
 from .risk import Moments, Positions, occurrences, row_moments, spans
+from .transforms import TransformMixing
 
 _SIGN, _AMOUNT, _BEGUN, _START = (
     sp.Symbol(f"row {name}", real=True) for name in ("sign", "amount", "begun", "start")
@@ -35,6 +38,11 @@ def mixing_for(
         return Unmixed()
     alpha = sp.S.Zero + (parts[1].process.frailty_power if len(parts) > 1 else 0)
     power = sp.S.One if entangled else frailty_power(parts[0].process)
+    if form := power_form(density):
+        known = float(alpha) if alpha.is_number else problem.held.get(str(alpha))
+        if entangled or power != 1 or known not in (0, 1):
+            raise refusal(problem.model)
+        return TransformMixing(form, known == 1)
     if not entangled and power == 1 and (form := standard_form(density)):
         return StandardMixing(form, alpha, depth)
     return NodeMixing(law_of(density), alpha, power, entangled, depth)

@@ -79,6 +79,7 @@ class Survival(Model):
         tables = {"terminal": {"baseline": baseline, "regression": regression}}
         if frailty is not None:
             tables["frailty"] = {"family": frailty} | _usual(Frailty.choices.get(frailty))
+            tables["frailty"] |= {"power": 1.5} if "power" in tables["frailty"] else {}
         return cls.from_mapping(tables)
 
 
