@@ -2,6 +2,8 @@
 
 from .bayesian import bayes
 from .cox import CoxFit, cox, cox_arrays
+from .diagnostics.comparison import compare
+from .diagnostics.loo import Loo
 from .maximum import MLFit, ml
 from .posterior import Posterior
 from .rates import RateFit, ghosh_lin, ipcw_rate, negative_binomial, while_alive
@@ -12,10 +14,12 @@ __all__ = [
     "ConvergenceWarning",
     "CoxFit",
     "GammaProcess",
+    "Loo",
     "MLFit",
     "Posterior",
     "RateFit",
     "bayes",
+    "compare",
     "cox",
     "cox_arrays",
     "ghosh_lin",

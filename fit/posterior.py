@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,17 +11,24 @@ from numpy.typing import NDArray
 
 from ..model.errors import InputError, shown
 from ..model.priors import Prior
-from ..model.seeds import stream
+from ..model.seeds import child_seed, stream
 from ..model.symbols import Floats
+from .diagnostics.loo import REFITS, Loo, loo
+from .diagnostics.subjects import thinned
+from .export import to_arviz
+from .fitted import FitResult
 from .gradients import Values
 from .likelihood import Likelihood
 from .problem import Problem
 from .sampling.diagnostics import Diagnostics
 from .summary import check_level
 
+if TYPE_CHECKING:
+    from xarray import DataTree
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior:
+class Posterior(FitResult):
     draws: Mapping[str, Floats]
     """For each parameter, an array of (chain, draw)."""
     diagnostics: Diagnostics
@@ -100,12 +108,35 @@ class Posterior:
     def notes(self) -> list[str]:
         return self.problem.notes
 
-    def __repr__(self) -> str:
+    def plausible(self, most: int) -> Values:
+        return thinned(self.values, most)
+
+    def refit(self, problem: Problem, label: int) -> "Posterior":
+        """The posterior of other subjects under the same prior, with a seed of its own."""
+        from .bayesian import sample_posterior
+        from .objective import LogPosterior
+
+        chains, draws = next(iter(self.draws.values())).shape
+        density = LogPosterior(problem, self.prior.reference)
+        return sample_posterior(density, chains, draws, child_seed(self.seed, "refit", label))
+
+    def loo(self, refits: int = REFITS) -> Loo:
+        """CPO, LPML and influence. Up to `refits` subjects with a bad Pareto k are refitted."""
+        return loo(self, refits)
+
+    def influence(self) -> pd.DataFrame:
+        """By id: the `divergence` from the fit without them, and each parameter's shift in SDs."""
+        return self.loo().influence
+
+    def to_arviz(self, log_likelihood: bool | None = None) -> "DataTree":
+        """The draws and, by default up to 50 million cells, each subject's log-likelihood."""
+        return to_arviz(self, log_likelihood)
+
+    def remarks(self) -> tuple[list[str], list[str]]:
         chains, draws = next(iter(self.draws.values())).shape
         table = self.problem.table
         heading = (
             f"Posterior of the {self.problem.model.kind} model: {table.n_subjects:,} subjects, "
             f"{chains} chains of {draws:,} draws"
         )
-        numbers = self.summary().to_string(float_format="{:.4g}".format)
-        return "\n".join([heading, *self.warnings, numbers, *self.notes])
+        return [heading, *self.warnings], self.notes

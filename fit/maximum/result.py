@@ -9,8 +9,12 @@ import pandas as pd
 from ...events import EventTable, Terms
 from ...model import Model
 from ...model.errors import InputError
+from ...model.seeds import DEFAULT_SEED, stream
 from ...model.spec import dotted
 from ...model.symbols import Floats
+from ..diagnostics.influence import one_step
+from ..fitted import FitResult
+from ..gradients import Values
 from ..objective import LogLikelihood
 from ..problem import Problem, Structure
 from ..summary import wald_summary
@@ -42,7 +46,7 @@ def ml(
     return MLFit(problem, robust)
 
 
-class MLFit:
+class MLFit(FitResult):
     """Estimates by `names`. One that does not exist is NaN, and `message` says why.
 
     `loglik` has all its constants. If the fit has not `converged`, it is the highest reached.
@@ -63,16 +67,16 @@ class MLFit:
 
         stand_in = {x: 0.0 if note == AT_ZERO else np.nan for x, note in self.notes.items()}
         self.estimates = np.array([stand_in.get(x, self.reached[x][0]) for x in self.names])
-        self._covariance = self.spread
+        self._uncertainty = self.spread
         if robust and self.names:
             influence = self.by_cluster(self.objective.scores(self.peak.z)) @ self.spread
-            self._covariance = influence.T @ influence
+            self._uncertainty = influence.T @ influence
         # A rate may be so small that its variance underflows, so its size is factored out.
         slopes = coordinates.jacobian(self.peak.z) if self.names else self.spread
         slopes[[name in self.notes for name in self.names]] = np.nan
         self._sizes = np.abs(slopes).max(axis=1, initial=0)
         slopes = slopes / self._sizes[:, None]
-        self._covariance = slopes @ self._covariance @ slopes.T
+        self._covariance = slopes @ self._uncertainty @ slopes.T
         self.se: Floats = self._sizes * np.sqrt(self._covariance.diagonal())
 
     @property
@@ -89,8 +93,7 @@ class MLFit:
     @property
     def values(self) -> dict[str, float]:
         """Every parameter at the maximum, fixed ones included. An unidentified alpha is 0."""
-        if not self.converged:
-            raise InputError(self.message)
+        self.require_maximum()
         idle = {name: 0.0 for name, note in self.notes.items() if note == UNIDENTIFIED}
         found = dict(zip(self.names, self.estimates.tolist(), strict=True))
         return found | idle | self.problem.held
@@ -136,6 +139,30 @@ class MLFit:
         """The fit with these parameters fixed too."""
         return MLFit(self.problem.fixing(values), self.robust, self.reached)
 
+    def require_maximum(self) -> None:
+        if not self.converged:
+            raise InputError(self.message)
+
+    @property
+    def point(self) -> Values:
+        self.require_maximum()
+        return self.reached
+
+    def plausible(self, most: int) -> Values:
+        self.require_maximum()
+        sizes, directions = np.linalg.eigh(self._uncertainty)
+        root = directions * np.sqrt(np.maximum(sizes, 0)) @ directions.T
+        steps = stream(DEFAULT_SEED, "plausible").standard_normal((most // 2, len(root))) @ root
+        return self.objective.coordinates.natural(self.peak.z + np.vstack([steps, -steps]))[0]
+
+    def pointwise(self) -> Floats:
+        """Each subject's log-likelihood, as a batch of one."""
+        return self.objective.likelihood.pointwise(self.point)
+
+    def influence(self) -> pd.DataFrame:
+        """By id: the `divergence` from the fit without them, and each parameter's shift in SEs."""
+        return one_step(self)
+
     def by_cluster(self, scores: Floats) -> Floats:
         """Subjects' scores, summed within each cluster if the errors are robust."""
         if self.robust and (cluster := self.problem.table.cluster) is not None:
@@ -149,7 +176,7 @@ class MLFit:
     def _index(self) -> pd.Index:
         return pd.Index(self.names, object, name="parameter")
 
-    def __repr__(self) -> str:
+    def remarks(self) -> tuple[list[str], list[str]]:
         problem, table = self.problem, self.problem.table
         events = "" if table.amount_kind == "cost" else f"{table.counts.sum():,} events, "
         height = f"Log-likelihood {self.loglik:.4f}, AIC {self.aic:.2f}"
@@ -161,7 +188,5 @@ class MLFit:
             f"subjects, {events}{table.died.sum():,} deaths",
             height + "; robust errors" * self.robust,
             self.message,
-            self.names and self.summary().to_string(float_format="{:.4g}".format, na_rep="-"),
-            fixed and f"Fixed: {fixed}",
         ]
-        return "\n".join([*(line for line in lines if line), *problem.notes])
+        return [*filter(None, lines)], [*[f"Fixed: {fixed}"] * bool(fixed), *problem.notes]

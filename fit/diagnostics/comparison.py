@@ -1,0 +1,63 @@
+"""Ranking fits to the same data by how well they predict a new subject."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...model.errors import InputError, shown
+from ...model.symbols import Floats
+from ..maximum import MLFit
+from ..posterior import Posterior
+from ..problem import Problem
+from .loo import Loo, error_of_sum
+
+
+def compare(fits: Mapping[str, Posterior | Loo | MLFit]) -> pd.DataFrame:
+    """Named fits, the best first: posteriors by LPML, and maximum-likelihood fits by AIC.
+
+    `difference` is the shortfall from the best in log predictive density, which for AIC is half
+    its own, and `difference_se` its standard error over subjects.
+    """
+    given = list(fits.values()) if isinstance(fits, Mapping) else []
+    if len(given) < 2 or not any(
+        all(isinstance(x, kind) for x in given) for kind in (Posterior | Loo, MLFit)
+    ):
+        raise InputError(
+            f"{shown(fits)}: give two or more fits by name, as in {{'a': first, 'b': second}}, "
+            "all Bayesian or all by maximum likelihood"
+        )
+    for name, each in fits.items():
+        check_comparable(given[0].problem, each.problem)
+        if not each.converged:
+            raise InputError(f"the fit {shown(name)} has not converged, so it cannot be compared")
+    rows, terms = zip(*map(_scored, given), strict=True)
+    best = max(terms, key=np.sum)
+    frame = pd.DataFrame(list(rows), pd.Index(list(fits), name="model"))
+    frame["difference"] = [np.sum(x - best) for x in terms]
+    frame["difference_se"] = [error_of_sum(x - best) for x in terms]
+    return frame.sort_values("difference", ascending=False, kind="stable")
+
+
+def check_comparable(one: Problem, other: Problem) -> None:
+    a, b = one.table, other.table
+    fields = ("ids", "exit", "entry", "died", "counts")
+    if not all(np.array_equal(getattr(a, x), getattr(b, x)) for x in fields) or (
+        a.amount_kind != b.amount_kind
+    ):
+        raise InputError("fits can be compared only on the same subjects and histories")
+    if (one.model.definition.death is None) != (other.model.definition.death is None):
+        raise InputError("a model of events alone cannot be compared with one that has death too")
+
+
+def _scored(fit: Posterior | Loo | MLFit) -> tuple[dict[str, Any], Floats]:
+    """A row of the table, and each subject's share of the score."""
+    if isinstance(fit, MLFit):
+        terms, count = fit.pointwise()[0], len(fit.names)
+        row = {"loglik": fit.loglik, "parameters": count, "aic": fit.aic}
+        return row, terms - count / len(terms)
+    loo = fit.loo() if isinstance(fit, Posterior) else fit
+    row = {"lpml": loo.lpml, "se": loo.se, "effective_parameters": loo.effective_parameters}
+    row["unreliable"] = int(np.sum(~loo.pointwise["reliable"].to_numpy()))
+    return row, loo.pointwise["log_cpo"].to_numpy()

@@ -1,0 +1,1 @@
+"""What a fit expects of a patient's future."""
