@@ -7,12 +7,14 @@ from cyclopts import App, CycloptsError, Parameter
 
 from ..reports.versions import version
 from .calibrate import calibrate
+from .data import in_options
 from .derive import derive
+from .fit import fit
 from .simulate import simulate
 from .terminal import complain, errors, output
 from .verify import verify
 
-COMMANDS = (verify, simulate, derive, calibrate)
+COMMANDS = (verify, simulate, derive, calibrate, fit)
 BAD_INPUT, INTERRUPTED = 2, 130
 
 
@@ -31,7 +33,7 @@ def run(arguments: list[str] | None) -> int:
 
         if not isinstance(error, InputError):
             raise
-        complain(str(error))
+        complain(in_options(str(error)))
         return BAD_INPUT
     except KeyboardInterrupt:
         errors.print("Interrupted.")

@@ -5,15 +5,28 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .figures import figure
+    from .fit_json import fit_record
+    from .fit_report import fit_document
     from .maths import to_typst
     from .notation import to_latex
     from .pdf import write_pdf
     from .records import write_json
     from .verification import run_document
 
-__all__ = ["figure", "run_document", "to_latex", "to_typst", "write_json", "write_pdf"]
+__all__ = [
+    "figure",
+    "fit_document",
+    "fit_record",
+    "run_document",
+    "to_latex",
+    "to_typst",
+    "write_json",
+    "write_pdf",
+]
 _HOMES = {
     "figure": "figures",
+    "fit_document": "fit_report",
+    "fit_record": "fit_json",
     "run_document": "verification",
     "to_latex": "notation",
     "to_typst": "maths",

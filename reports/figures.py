@@ -41,7 +41,7 @@ _STYLE: dict[Any, Any] = {
 }
 # In inches. A figure is as wide as a report's text, so that its type is never scaled.
 _WIDTH, _LEFT, _RIGHT, _BELOW, _ABOVE, _TEXT_LINE = 6.6, 0.56, 0.1, 0.38, 0.1, 0.125
-_LETTERS_PER_INCH = 18
+_LETTERS_PER_INCH, _NAME = 18, 3.0
 _ERROR_EDGES = np.array([0.001, 0.02, 0.1, 0.25, 1])
 
 
@@ -69,7 +69,7 @@ _DEFAULTS = {key: value for key, value in dict.items(mpl.rcParamsDefault) if key
 
 def svg(chart: Chart) -> str:
     """A chart for a report, where one with a single panel takes half a line."""
-    return figure(chart, _WIDTH if len(chart.panels) > 1 else _WIDTH / 2 - 0.1)._repr_svg_()
+    return figure(chart, _WIDTH / 2 - 0.1 if chart.is_narrow else _WIDTH)._repr_svg_()
 
 
 def figure(chart: Chart, inches: float = _WIDTH) -> ChartFigure:
@@ -77,8 +77,11 @@ def figure(chart: Chart, inches: float = _WIDTH) -> ChartFigure:
     count = len(chart.panels)
     columns = {0: 1, 1: 1, 2: 2, 4: 2}.get(count, 3)
     rows = math.ceil(count / columns)
-    cell = min(inches / columns, 4.2)
+    cell = min(inches / columns, inches if chart.height else 4.2)
     width, height = cell - _LEFT - _RIGHT, 1.4 if columns < 3 else 1.3 if rows < 3 else 0.9
+    names = [x for panel in chart.panels if isinstance(panel, Panel) for x in panel.y_names]
+    indent = min(max(map(len, names), default=0) / _LETTERS_PER_INCH, _NAME) - 0.3 * bool(names)
+    width, height = width - indent, chart.height or height
     titles = [_wrapped(panel.title, cell - 0.3 + 0.3 * (columns < 3)) for panel in chart.panels]
     above = _ABOVE + _TEXT_LINE * max((len(title.splitlines()) for title in titles), default=0)
     entries = _legend_entries(chart)
@@ -90,7 +93,7 @@ def figure(chart: Chart, inches: float = _WIDTH) -> ChartFigure:
         drawn = ChartFigure(figsize=(inches, total))
         for index, (panel, title) in enumerate(zip(chart.panels, titles, strict=True)):
             row, column = divmod(index, columns)
-            left = (inches - columns * cell) / 2 + column * cell + _LEFT
+            left = (inches - columns * cell) / 2 + column * cell + _LEFT + indent
             bottom = total - (row + 1) * (height + above) - row * _BELOW
             axes = drawn.add_axes((left / inches, bottom / total, width / inches, height / total))
             if isinstance(panel, ErrorMap):
@@ -150,10 +153,12 @@ def _legend_entries(chart: Chart) -> list[Series]:
 def _look(series: Series) -> dict[str, Any]:
     styles: dict[str, dict[str, Any]] = {
         "line": {},
+        "thin": {"linewidth": 0.4},
         "dashed": {"linestyle": (0, (4, 2))},
         "step": {"drawstyle": "steps-post"},
         "points": {"linestyle": "", "marker": _MARKERS[series.group % len(_MARKERS)]},
     }
+    styles["cloud"] = styles["points"] | {"alpha": 0.55, "markeredgewidth": 0}
     return {"color": COLOURS[series.group % len(COLOURS)], **styles[series.style]}
 
 
@@ -173,9 +178,23 @@ def _finite(values: Any, log: bool) -> np.ndarray:
 def _draw_panel(axes: Axes, panel: Panel, width: float) -> None:
     for series in panel.series:
         _draw_series(axes, series, panel)
+    if panel.x_range:
+        axes.update_datalim([(x, 0) for x in panel.x_range], updatey=False)
     whole = all(float(x).is_integer() for series in panel.series for x in series.x)
     _ticks(axes.xaxis, panel.log_x, 5 if width < 2 else 6, whole)
     _ticks(axes.yaxis, panel.log_y, 5, whole=False)
+    across = (width + 0.3) / max(len(panel.x_names), 1)
+    for axis, names, room in (
+        (axes.xaxis, panel.x_names, across),
+        (axes.yaxis, panel.y_names, _NAME),
+    ):
+        if names and room > 0.2:
+            _label(axis, list(range(len(names))), [_shortened(name, room) for name in names])
+
+
+def _shortened(text: str, inches: float) -> str:
+    text, letters = printable(text), int(inches * _LETTERS_PER_INCH)
+    return text if len(text) <= letters else text[: letters - 1] + "…"
 
 
 def _draw_series(axes: Axes, series: Series, panel: Panel) -> None:

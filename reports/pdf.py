@@ -51,7 +51,9 @@ def write_pdf(
 
 def _parts(chart: Chart) -> list[Chart]:
     starts = range(0, len(chart.panels), _PANELS_A_FIGURE)
-    return [Chart("", chart.panels[start : start + _PANELS_A_FIGURE]) for start in starts]
+    return [
+        Chart("", chart.panels[start : start + _PANELS_A_FIGURE], chart.height) for start in starts
+    ]
 
 
 def _plain(item: Any, drawings: Iterator[str]) -> Any:
@@ -67,7 +69,7 @@ def _plain(item: Any, drawings: Iterator[str]) -> Any:
             return {
                 "kind": "Chart",
                 "caption": printable(caption),
-                "narrow": len(panels) == 1,
+                "narrow": item.is_narrow,
                 "parts": [next(drawings) for _ in _parts(item)],
                 "key": map_key() if any(isinstance(panel, ErrorMap) for panel in panels) else [],
             }

@@ -1,14 +1,17 @@
 """Claims, Monte Carlo tests and calibration."""
 
+from .analysis import Analysis
 from .assertions import assert_calibrated, assert_follows, check_paths
 from .bootstrap import bootstrap_test
 from .calibration import calibrate
 from .claims import Claim, check_claim, claim, load_claims
 from .evidence import ClaimResult, Run, Verdict
 from .identifiability import identifiability
+from .predictive import predictive_check
 from .suite import run
 
 __all__ = [
+    "Analysis",
     "Claim",
     "ClaimResult",
     "Run",
@@ -22,5 +25,6 @@ __all__ = [
     "claim",
     "identifiability",
     "load_claims",
+    "predictive_check",
     "run",
 ]

@@ -12,7 +12,7 @@ class Series:
     label: str
     x: Sequence[float]
     y: Sequence[float] | None
-    style: Literal["line", "dashed", "step", "points"] = "line"
+    style: Literal["line", "thin", "dashed", "step", "points", "cloud"] = "line"
     lower: Sequence[float] | None = None
     """With `upper`, a band around a curve or bars on points. With no `y`, the band alone."""
     upper: Sequence[float] | None = None
@@ -27,6 +27,12 @@ class Panel:
     series: Sequence[Series]
     log_x: bool = False
     log_y: bool = False
+    x_names: Sequence[str] = ()
+    """Names for the values 0, 1, 2 and so on, in place of numbers."""
+    y_names: Sequence[str] = ()
+    """As `x_names`, for a chart of one panel."""
+    x_range: tuple[float, float] | None = None
+    """Values that the axis reaches, whatever the series do."""
 
 
 @dataclass(frozen=True)
@@ -47,3 +53,9 @@ class Chart:
 
     caption: str
     panels: Sequence[Panel | ErrorMap]
+    height: float | None = None
+    """Of each panel, in inches. A chart that states it takes a whole line."""
+
+    @property
+    def is_narrow(self) -> bool:
+        return len(self.panels) == 1 and self.height is None

@@ -1,8 +1,8 @@
 """What diagnostics share: a problem cut to some subjects, and a fit's parameters as a batch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..posterior import Posterior
 
 Fitted: TypeAlias = "MLFit | Posterior"
+T = TypeVar("T")
 Positions = NDArray[np.int64]
 
 _CELLS = 4_000_000
@@ -45,6 +46,11 @@ def blocks(problem: Problem, draws: int) -> Iterator[Problem]:
     everyone, size = np.arange(problem.table.n_subjects), max(_CELLS // draws, 1)
     for some in np.array_split(everyone, -(-len(everyone) // size)):
         yield problem if len(some) == len(everyone) else only(problem, some)
+
+
+def in_stratum(problem: Problem, values: Mapping[str, T], stratum: str) -> dict[str, T]:
+    """The values that apply in one stratum, under the names that the model has for them."""
+    return {x: values[x if x in values else f"{x}[{stratum}]"] for x in problem.model.parameters}
 
 
 def size_of(values: Values) -> int:

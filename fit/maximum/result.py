@@ -10,9 +10,9 @@ from ...events import EventTable, Terms
 from ...model import Model
 from ...model.errors import InputError
 from ...model.seeds import DEFAULT_SEED, stream
-from ...model.spec import dotted
 from ...model.symbols import Floats
 from ..diagnostics.influence import one_step
+from ..diagnostics.subjects import in_stratum
 from ..fitted import FitResult
 from ..gradients import Values
 from ..objective import LogLikelihood
@@ -108,12 +108,9 @@ class MLFit(FitResult):
     @cached_property
     def models(self) -> dict[str, Model]:
         """The model at the estimates, for each stratum."""
-        values, found = self.values, {}
-        for stratum in self.problem.strata:
-            plain = {dotted(x.path) for x in self.problem.parameters.values()}
-            own = {name: values.get(f"{name}[{stratum}]", values.get(name, 0)) for name in plain}
-            found[stratum] = self.problem.model.with_values(own)
-        return found
+        problem = self.problem
+        own = {x: in_stratum(problem, self.values, x) for x in problem.strata}
+        return {stratum: problem.model.with_values(values) for stratum, values in own.items()}
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """By parameter: the estimate, its standard error, Wald interval and p-value against 0."""

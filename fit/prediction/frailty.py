@@ -7,9 +7,9 @@ from ...model.symbols import Floats
 from ..diagnostics.subjects import size_of
 from ..gradients import Values, stacked
 from ..likelihood import Likelihood
-from ..likelihood.routes import entangled_events, frailty_power
 from ..likelihood.laws import law_of
 from ..likelihood.parts import parts_of
+from ..likelihood.routes import entangled_events, frailty_power
 from ..problem import VARIANCE, Problem
 
 _REACH, _SURVEY, _DEPTH = 9.0, 60, 16.0

@@ -9,9 +9,9 @@ from ...model import Cost
 from ...model.symbols import COUNT, FRAILTY, TIME, Floats, compute
 from ..diagnostics.subjects import picked, size_of
 from ..gradients import Values, crossed
-from ..likelihood.routes import frailty_power
 from ..likelihood.parts import Part, parts_of
 from ..likelihood.risk import Exposure, Moments
+from ..likelihood.routes import frailty_power
 from ..problem import Problem
 from .counts import follow
 from .frailty import FrailtyGiven

@@ -8,9 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ...model.errors import InputError, shown
-from ...model.spec import dotted
 from ...model.symbols import Floats
-from ..diagnostics.subjects import Fitted, size_of
+from ..diagnostics.subjects import Fitted, in_stratum, size_of
 from ..gradients import Values
 from ..problem import Problem
 from ..summary import check_level
@@ -85,11 +84,10 @@ def _lifetime(fit: Fitted, patient: Problem, level: float) -> pd.DataFrame:
         x: y for design in designs for x, y in zip(design.names, design.matrix[0], strict=True)
     }
     stratum = "" if patient.stratum is None else patient.strata[patient.stratum[0]]
-    plain = {dotted(x.path) for x in patient.parameters.values()}
     infinite = []
 
     def lifetime(values: Values) -> Floats:
-        own = {x: values[x if x in values else f"{x}[{stratum}]"] for x in plain}
+        own = in_stratum(patient, values, stratum)
         found = evaluate(patient.model, "lifetime_count()", **own, **terms)
         infinite.append(np.mean(found == np.inf))
         return np.broadcast_to(found, size_of(values))[None, :, None]

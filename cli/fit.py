@@ -1,0 +1,117 @@
+"""recurra fit"""
+
+import warnings
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from .data import DataFile, Formula, Reading, command_line, in_options, pairs
+from .options import SEED, Jobs, Json, Report, Seed
+from .terminal import progress_display, say
+
+_Text = str | None
+
+
+def fit(
+    data: DataFile,
+    /,
+    *,
+    model: Annotated[str, Parameter(help="A kind, or a model file for its structure.")] = "gmpp",
+    formula: Formula = None,
+    event_formula: Annotated[_Text, Parameter(help="The covariates of the events alone.")] = None,
+    death_formula: Annotated[_Text, Parameter(help="The covariates of death alone.")] = None,
+    strata: Annotated[_Text, Parameter(help="Covariates whose groups have own baselines.")] = None,
+    fixed: Annotated[_Text, Parameter(help="Values to hold, such as alpha=1.")] = None,
+    method: Annotated[
+        Literal["ml", "bayes"], Parameter(help="Maximum likelihood, or the posterior.")
+    ] = "ml",
+    chains: Annotated[int | None, Parameter(help="For bayes; 2 by default.")] = None,
+    draws: Annotated[
+        int | None, Parameter(help="For bayes, in each chain; 1,000 by default.")
+    ] = None,
+    against: Annotated[
+        _Text,
+        Parameter(help="A second model to compare, or 'none'. By default gmpp meets model1."),
+    ] = None,
+    reading: Reading | None = None,
+    seed: Seed = SEED,
+    jobs: Jobs = 1,
+    report: Report = None,
+    json: Json = None,
+) -> int:
+    """Fit a model to event data.
+
+    With --report or --json, also compare it with a second model, check it and predict from it.
+    """
+    from .. import fit as fitting
+    from ..model import InputError, Model, load
+    from .outputs import check_outputs
+
+    reading = reading or Reading()
+    files = [Path(x) for x in (model, against) if x and x not in Model.choices and x != "none"]
+    check_outputs([report, json], [data, *files])
+    terms = {"formula": formula, "event_formula": event_formula, "death_formula": death_formula}
+    sampling = {k: v for k, v in {"chains": chains, "draws": draws}.items() if v is not None}
+    if sampling and method == "ml":
+        raise InputError("--chains and --draws need --method bayes")
+    shared = terms | {"strata": strata and strata.replace(",", "+")}
+    listed = [list(load(x).covariates) for x in files if formula is None and x.is_file()]
+    table = reading.table(data, *shared.values(), *listed)
+
+    def fitted(structure: Any) -> Any:
+        options: dict[str, Any] = shared | {"fixed": _numbers(fixed)}
+        if method == "ml":
+            return fitting.ml(table, structure, **options)
+        with warnings.catch_warnings(action="ignore", category=fitting.ConvergenceWarning):
+            return fitting.bayes(table, structure, **options, **sampling, seed=seed, jobs=jobs)
+
+    result = fitted(model)
+    say(in_options(repr(result)))
+    if report or json or against not in (None, "none"):
+        options = {"model": model, **terms, "strata": strata, "fixed": fixed, "method": method}
+        options |= sampling | {"against": against, **reading.options, "seed": seed}
+        analysis = _analysed(result, against, fitted, seed)
+        _write(analysis, command_line("fit", data, options), report, json, jobs)
+    return 0 if result.converged else 1
+
+
+def _numbers(fixed: str | None) -> dict[str, Any]:
+    """What is not a number stays text, for the fit to refuse by name."""
+    values: dict[str, Any] = pairs("--fixed", fixed, "alpha=1,frailty.variance=0.5")
+    for name in values:
+        with suppress(ValueError):
+            values[name] = float(values[name])
+    return values
+
+
+def _analysed(result: Any, against: str | None, fitted: Any, seed: int) -> Any:
+    from ..model import InputError
+    from ..verify.analysis import Analysis, usual_rival
+
+    analysis = Analysis(result, seed=seed)
+    rival = None if against == "none" else against or usual_rival(result.problem.model)
+    try:
+        analysis.rival = fitted(rival) if rival and result.converged else None
+    except InputError as error:
+        if against:
+            raise
+        analysis.omitted["comparison"] = str(error)
+    if analysis.rival and analysis.part("comparison") is not None:
+        say("\n" + analysis.comparison.to_string(float_format="{:.2f}".format))
+    elif rival and result.converged:
+        say(f"\nNo comparison: {analysis.omitted['comparison']}")
+    return analysis
+
+
+def _write(analysis: Any, command: str, report: Path | None, json: Path | None, jobs: int) -> None:
+    from .. import reports
+
+    if json:
+        reports.write_json(reports.fit_record(analysis, command), json, "fit")
+        say(f"Wrote {json}")
+    if report:
+        with progress_display() as progress:
+            reports.write_pdf(reports.fit_document(analysis, command), report, jobs, progress)
+        say(f"Wrote {report}")

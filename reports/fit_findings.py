@@ -1,0 +1,121 @@
+"""A fit in words and formulas."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ..fit.problem import ALPHA, VARIANCE, Problem
+from ..verify.analysis import Analysis
+from .document import Block, Math, Paragraph, Text
+from .text import number
+
+_W, _ALPHA, _X, _T = sp.symbols("w alpha x t")
+_EVENTS = _W * sp.exp(sp.Symbol("beta_1") * _X) * sp.Function("lambda_0")(_T)
+_DEATH = _W**_ALPHA * sp.exp(sp.Symbol("beta_2") * _X) * sp.Function("h_0")(_T)
+_JOINT: list[Text] = [
+    *("Given a subject's frailty ", Math(_W), ", events have intensity ", Math(_EVENTS)),
+    *(", and death has hazard ", Math(_DEATH), ". "),
+]
+_KINDS = {
+    "gmpp": _JOINT,
+    "model1": [*_JOINT, "Each earlier event adds terminal.count_effect to the log hazard. "],
+}
+
+
+_FAMILIES = {"weibull": "Weibull", "inverse_gaussian": "inverse Gaussian"}
+
+
+def signed(text: str) -> str:
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+def rounded(value: Any, digits: int = 3) -> str:
+    """With the zeros that show the precision, and a dash for what does not exist."""
+    if np.isnan(value):
+        return "\N{EN DASH}"
+    if value == 0 or (abs(value) < 1e7 and (abs(value) >= 100 or value == round(value))):
+        text = f"{value:,.0f}"
+    else:
+        text = f"{value:#.{digits}g}" if 1e-3 <= abs(value) < 100 else number(value, digits)
+    return signed(text.rstrip("."))
+
+
+def interval(row: Any, scale: Callable[[Any], Any] = float) -> str:
+    if np.isnan(row["lower"]):
+        return rounded(np.nan)
+    with np.errstate(over="ignore"):
+        return f"{rounded(scale(row['lower']))} to {rounded(scale(row['upper']))}"
+
+
+def definition(problem: Problem) -> Iterator[Block]:
+    mapping = problem.model.to_mapping()
+    gap = mapping["recurrent"].get("clock") == "gap"
+    families = {"Frailty": mapping["frailty"]["family"]} if problem.model.definition.density else {}
+    for key, name in (("recurrent", "events"), ("terminal", "death")):
+        for part in ("baseline", "promotion"):
+            if curve := mapping.get(key, {}).get(part):
+                kept = any(x.path[:2] == (key, part) for x in problem.parameters.values())
+                free = not kept and curve["family"] != "custom"
+                families[f"{part.capitalize()} of {name}"] = (
+                    "no set form" if free else curve["family"]
+                )
+    words = [f"{k}: {_FAMILIES.get(v, v)}. " for k, v in families.items()]
+    words += ["The clock of events restarts at each event."] * gap
+    yield Paragraph([*([] if gap else _KINDS.get(problem.model.kind, [])), *words], True)
+
+
+def findings(analysis: Analysis) -> Iterator[tuple[str, str]]:
+    """A topic, and what the fit says of it."""
+    if not analysis.fit.converged:
+        return
+    summary, kind = analysis.fit.summary(), analysis.fit.problem.model.kind
+    if message := getattr(analysis.fit, "message", ""):
+        yield "Boundary", message
+    if ALPHA in summary.index and not np.isnan((row := summary.loc[ALPHA])["lower"]):
+        prone = "Subjects with more events" if kind == "car" else "Subjects prone to events"
+        verdict = {
+            1: f"{prone} are at higher risk of death",
+            -1: f"{prone} are at lower risk of death",
+            0: "The data do not settle whether proneness to events changes the risk of death",
+        }[_side(row)]
+        yield "Dependence", f"{verdict}: alpha is {_stated(row)}."
+    if VARIANCE in summary.index and not np.isnan((row := summary.loc[VARIANCE])["lower"]):
+        yield "Heterogeneity", f"The frailty variance, 1/η, is {_stated(row)}."
+    for topic, prefix in (("Events", "recurrent.effects."), ("Death", "terminal.effects.")):
+        rows = {x[len(prefix) :]: y for x, y in summary.iterrows() if x.startswith(prefix)}  # pyright: ignore
+        if rows:
+            yield topic, _effects(rows)
+    if (frame := analysis.part("comparison")) is not None:
+        (best, other), (gap, error) = frame.index, frame.iloc[1][["difference", "difference_se"]]
+        lead = f"{best} predicts better than {other}"
+        if -gap <= 2 * error:
+            lead = f"The data do not separate the two models. {best} leads {other}"
+        yield "Models", f"{lead} by {-gap:.2f} in log predictive density (SE {error:.2f})."
+    if (check := analysis.part("checks")) is not None:
+        odd = check.statistics.index[(check.statistics["above"] - 0.5).abs() > 0.475]
+        words = f"Simulations from the fit miss these features of the data: {'; '.join(odd)}."
+        fine = (
+            f"All {len(check.statistics)} features checked lie within the range of the simulations."
+        )
+        yield "Checks", words if len(odd) else fine
+
+
+def _side(row: Any) -> int:
+    return int(row["lower"] > 0) - int(row["upper"] < 0)
+
+
+def _stated(row: Any) -> str:
+    return f"{rounded(row['estimate'])} (95% interval {interval(row)})"
+
+
+def _effects(rows: dict[str, Any]) -> str:
+    clear = [
+        f"{name} {rounded(np.exp(x.get('median', x['estimate'])))} ({interval(x, np.exp)})"
+        for name, x in rows.items()
+        if _side(x)
+    ]
+    unclear = ", ".join(name for name, x in rows.items() if not _side(x))
+    parts = [f"Rate ratios at equal frailty: {'; '.join(clear)}."] * bool(clear)
+    return " ".join(parts + [f"No clear effect: {unclear}."] * bool(unclear))

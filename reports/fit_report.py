@@ -1,0 +1,256 @@
+"""The report of a fit: what was found, then the data, estimates, diagnostics and predictions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..fit import Posterior
+from ..fit.diagnostics.subjects import Fitted
+from ..verify.analysis import Analysis
+from . import fit_charts as charts
+from .document import Block, Column, Document, Heading, Note, Paragraph, Span, Table, Text
+from .fit_findings import definition, findings, interval, rounded, signed
+from .text import counted, number
+from .verification import provenance
+from .versions import version
+
+_MOST_INFLUENTIAL = 5
+
+
+def fit_document(analysis: Analysis, command: str = "") -> Document:
+    sections = (_summary, _data, _estimates, _comparison, _diagnostics, _checks, _predictions)
+    blocks = [block for section in (*sections, _priors) for block in section(analysis)]
+    method = "Bayesian" if analysis.is_bayesian else "maximum likelihood"
+    subtitle = f"{analysis.fit.problem.model.kind} model · {method} · recurra {version()}"
+    return Document("Fit report", subtitle, blocks + provenance(command, analysis.seed))
+
+
+def _missing(analysis: Analysis, name: str, what: str) -> Paragraph:
+    return Paragraph(Span(f"{what}: not available, as {analysis.omitted[name]}.", "muted"))
+
+
+def _table(first: str, titles: list[str], rows: list[list[Text]]) -> Table:
+    """Names, then numbers. Each column has room in proportion to its longest text."""
+    columns = []
+    for at, cells in enumerate(zip([first, *titles], *rows, strict=True)):
+        longest = max(len(x.text if isinstance(x, Span) else str(x)) for x in cells)
+        columns.append(Column(str(cells[0]), min(longest, 40) + 3, "right" if at else "left"))
+    return Table(columns, rows)
+
+
+def _summary(analysis: Analysis) -> Iterator[Block]:
+    fit, table = analysis.fit, analysis.fit.problem.table
+    counts = {"subject": table.n_subjects, "event": table.counts.sum(), "death": table.died.sum()}
+    if table.amount_kind == "cost":
+        del counts["event"]
+    sizes = ", ".join(counted(int(n), noun) for noun, n in counts.items())
+    follow_up = number(float(np.median(table.exit)))
+    yield Paragraph(Span(f"{sizes}. The median time of exit is {follow_up}.", "strong"))
+    pair = " Model 0 is their joint frailty model; Model 1 adds a direct effect of events on death."
+    yield Paragraph(
+        "The analysis, and the numbers of equations, follow Sinha, Maiti, Ibrahim and Ouyang "
+        f"(JASA 2008).{pair * ('Model 0' in analysis.names)}"
+    )
+    if not fit.converged:
+        lines = "\n".join(fit.remarks()[0][1:])
+        yield Note(
+            [Span("This fit has not converged: do not use its numbers.\n", "strong"), lines], "bad"
+        )
+    if notes := fit.remarks()[1]:
+        yield Note("\n".join(x[0].upper() + x[1:] for x in notes), "caution")
+    if rows := [[Span(topic, "strong"), text] for topic, text in findings(analysis)]:
+        yield Heading("Findings")
+        yield Table([Column(), Column(stretch=1)], rows)
+
+
+def _data(analysis: Analysis) -> Iterator[Block]:
+    yield Heading("The data")
+    yield charts.event_chart(analysis)
+    if (cox := analysis.part("cox")) is not None:
+        yield Paragraph(
+            "A first look, with no frailty: Cox regression of death on the covariates and the "
+            "number of earlier events. An effect of that number means that death is informative.",
+            keep_with_next=True,
+        )
+        rows = [
+            [
+                str(name),
+                rounded(np.exp(x["estimate"])),
+                interval(x, np.exp),
+                number(x["p_value"], 2),
+            ]
+            for name, x in cox.iterrows()
+        ]
+        yield _table("Term", ["Hazard ratio", "95% interval", "p-value"], rows)
+
+
+def _estimates(analysis: Analysis) -> Iterator[Block]:
+    yield Heading("Estimates", new_page=True)
+    for name, fit in zip(analysis.names, [analysis.fit, analysis.rival], strict=False):
+        yield Heading(name, 3)
+        yield from definition(fit.problem)
+        heading, *lines = fit.remarks()[0]
+        if not fit.converged:
+            yield Note("\n".join(lines), "bad")
+            lines = []
+        yield Paragraph(Span(". ".join([heading, *lines]).rstrip(".") + ".", "muted"), True)
+        yield _parameters(fit)
+    if analysis.fit.converged:
+        yield charts.estimates(analysis)
+
+
+def _priors(analysis: Analysis) -> Iterator[Block]:
+    if isinstance(analysis.fit, Posterior):
+        fits = [x for x in (analysis.fit, analysis.rival) if isinstance(x, Posterior)]
+        priors = {k: v for x in fits for k, v in x.prior.describe(list(x.draws)).items()}
+        priors |= analysis.fit.prior.describe(list(analysis.fit.draws))
+        yield Heading("Priors")
+        yield Table([Column("Parameter"), Column("Prior", 1)], [*map(list, priors.items())])
+
+
+def _parameters(fit: Fitted) -> Table:
+    bayes, rows = isinstance(fit, Posterior), []
+    for name, x in fit.summary().iterrows():
+        row: Any = x
+        is_ratio = ".effects." in str(name) or str(name).endswith("count_effect")
+        cells: list[Text] = [str(name), rounded(row["estimate"]), rounded(row["se"])]
+        cells.append(row.get("note") or interval(row))
+        cells.append(rounded(np.exp(row["median" if bayes else "estimate"])) if is_ratio else "")
+        if bayes:
+            cells += [f"{row['rhat']:.3f}", f"{min(row['ess_bulk'], row['ess_tail']):,.0f}"]
+        else:
+            cells.append("" if np.isnan(row["p_value"]) else number(row["p_value"], 2))
+        rows.append(cells)
+    first, last = (["Mean", "SD"], ["R-hat", "ESS"]) if bayes else (["Estimate", "SE"], ["p-value"])
+    return _table("Parameter", [*first, "95% interval", "Rate ratio", *last], rows)
+
+
+def _comparison(analysis: Analysis) -> Iterator[Block]:
+    if analysis.rival is None and "comparison" not in analysis.omitted:
+        return
+    yield Heading("Comparing the models")
+    if (frame := analysis.part("comparison")) is None:
+        yield _missing(analysis, "comparison", "A comparison")
+        return
+    titles = {"lpml": "LPML", "effective_parameters": "Effective parameters"}
+    words = (
+        "LPML sums, over subjects, the log density of each record given all the others: its CPO, "
+        "(5.1). Higher is better."
+    )
+    if not analysis.is_bayesian:
+        titles = {"loglik": "Log-likelihood", "aic": "AIC"}
+        words = "Lower AIC is better. The difference is half that of AIC, in log density."
+    yield Paragraph(f"{words} A difference within two standard errors is not decisive.", True)
+    titles |= {"difference": "Difference", "difference_se": "Its SE"}
+    rows = [
+        [str(name), *(signed(f"{x[key]:.2f}") for key in titles)] for name, x in frame.iterrows()
+    ]
+    yield _table("Model", list(titles.values()), rows)
+    if "unreliable" in frame and (doubtful := int(frame["unreliable"].sum())):
+        yield Note(f"These sums hold {counted(doubtful, 'unreliable CPO')}.", "caution")
+    yield charts.cpo_ratio(analysis)
+
+
+def _diagnostics(analysis: Analysis) -> Iterator[Block]:
+    yield Heading(f"Diagnostics of {analysis.names[0]}")
+    if analysis.part("scores") is None:
+        yield _missing(analysis, "scores", "Diagnostics, checks and predictions")
+        return
+    if loo := analysis.loo:
+        k, refits = loo.pointwise["pareto_k"], int(loo.pointwise["refit"].to_numpy().sum())
+        yield Paragraph(
+            "CPO has the frailty integrated out, and comes from Pareto-smoothed importance "
+            f"sampling. The largest Pareto k is {k.max():.2f}. Above {loo.k_limit:.2g} the model "
+            f"is fitted again without the subject, as was done for {counted(refits, 'subject')}.",
+            keep_with_next=True,
+        )
+        yield from (Note(line, "caution") for line in loo.warnings)
+    yield charts.cpo(analysis)
+    if analysis.part("residuals") is not None and analysis.residuals.size:
+        yield charts.residuals(analysis)
+    if analysis.part("influence") is not None:
+        yield Heading("The most influential subjects", 3)
+        yield _influential(analysis)
+
+
+def _influential(analysis: Analysis) -> Table:
+    table, frame, rows = analysis.fit.problem.table, analysis.influence, []
+    for at in np.argsort(-frame["divergence"].to_numpy(), kind="stable")[:_MOST_INFLUENTIAL]:
+        divergence, shifts = frame.iloc[at, 0], frame.iloc[at, 1:].dropna()
+        moved = shifts.abs().idxmax() if len(shifts) else ""
+        ending = f"{'died' if table.died[at] else 'censored'} at {number(table.exit[at])}"
+        record = f"{counted(int(table.counts[at]), 'event')}, " * (table.amount_kind != "cost")
+        shift = signed(f"{shifts[moved]:+.2f}") if moved else ""
+        rows.append([table.ids[at], record + ending, f"{divergence:.2f}", moved, shift])
+    unit = "SDs" if analysis.is_bayesian else "SEs"
+    columns = [Column("Id"), Column("Record", 1), Column("Divergence", 0.5)]
+    return Table(
+        [*columns, Column("Moves most", 1.2), Column(f"By, in {unit}", align="right")], rows
+    )
+
+
+def _checks(analysis: Analysis) -> Iterator[Block]:
+    if not analysis.fit.converged:
+        return
+    yield Heading("Predictive checks")
+    if (check := analysis.part("checks")) is None:
+        yield _missing(analysis, "checks", "Predictive checks")
+        return
+    failed = f" {check.failed} were too large to simulate." * bool(check.failed)
+    yield Paragraph(
+        f"The study was simulated {check.replicates} times, each with a draw of the parameters, "
+        "new frailties, and the same covariates and censoring. A marked value lies outside the "
+        f"central 95% of the replicates.{failed}",
+        keep_with_next=True,
+    )
+    rows = []
+    for name, x in check.statistics.iterrows():
+        seen = Span(rounded(x["observed"]), "caution" if abs(x["above"] - 0.5) > 0.475 else "plain")
+        rows.append(
+            [name.capitalize(), seen, rounded(x["median"]), interval(x), rounded(x["above"], 2)]
+        )
+    yield _table("Statistic", ["Observed", "Median", "95% range", "Share above"], rows)
+    yield check.chart
+
+
+def _predictions(analysis: Analysis) -> Iterator[Block]:
+    if not analysis.fit.converged:
+        return
+    yield Heading(f"Predictions of {analysis.names[0]}")
+    if typical := ", ".join(f"{k} = {charts.value_name(v)}" for k, v in analysis.typical.items()):
+        yield Paragraph(f"Unless it is named, each covariate is typical: {typical}.", True)
+    if analysis.part("expected") is None:
+        yield _missing(analysis, "expected", "Expected events")
+    else:
+        yield from _expected(analysis)
+        yield charts.expected(analysis)
+    if analysis.part("risks") is None:
+        yield _missing(analysis, "risks", "Risks by history")
+    else:
+        yield charts.risks(analysis)
+
+
+def _expected(analysis: Analysis) -> Iterator[Block]:
+    final: pd.DataFrame = analysis.expected.groupby(["covariate", "value"], sort=False).tail(1)
+    titles = [f"Expected by time {number(analysis.horizon)}", "95% interval"]
+    rows: list[list[Text]] = [
+        [
+            f"{x['covariate']} = {charts.value_name(x['value'])}" if x["covariate"] else "All",
+            rounded(x["estimate"]),
+            interval(x),
+        ]
+        for _, x in final.iterrows()
+    ]
+    lifetime = analysis.part("lifetime")
+    if lifetime is not None:
+        titles += ["Over a lifetime", "95% interval"]
+        for row, (_, x) in zip(rows, lifetime.iterrows(), strict=True):
+            row += [rounded(x["estimate"]), interval(x)]
+    yield _table("Patient", titles, rows)
+    if lifetime is not None:
+        share = lifetime["p_infinite"].max()
+        infinite = f" It is infinite in {100 * share:.3g}% of the draws." * bool(share)
+        words = "The lifetime count, E[N(T)] of (2.16), extends the baselines far past the data."
+        yield Paragraph(Span(words + infinite, "muted"))

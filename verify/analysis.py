@@ -1,0 +1,192 @@
+"""The analysis of sections 3 to 5 of Sinha et al. (2008), gathered for one fit."""
+
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..events.matrix import EARLIER_EVENTS
+from ..fit import ConvergenceWarning, Loo, Posterior, compare, cox
+from ..fit.diagnostics.subjects import Fitted
+from ..fit.prediction.patient import stratum_columns
+from ..fit.problem import Problem
+from ..model import GMPP, Model, Model1, load
+from ..model.errors import InputError
+from ..model.seeds import DEFAULT_SEED
+from .predictive import PredictiveCheck, predictive_check
+
+_COUNT_EFFECT = "terminal.count_effect"
+_MOST_COVARIATES, _MOST_LEVELS, _POINTS = 6, 5, 10
+_HISTORIES = (0, 1, 3)
+
+
+def usual_rival(model: Model) -> Model | None:
+    """The paper's Model 1 for its Model 0, and the reverse."""
+    mapping = model.to_mapping()
+    if isinstance(model, GMPP):
+        mapping["terminal"]["count_effect"] = 0
+        return load(mapping | {"kind": "model1"})
+    if isinstance(model, Model1):
+        del mapping["terminal"]["count_effect"]
+        mapping.get("priors", {}).pop(_COUNT_EFFECT, None)
+        return load(mapping | {"kind": "gmpp"})
+    return None
+
+
+def covariates_of(problem: Problem) -> pd.DataFrame:
+    """The covariates that the fit uses, with each subject's first values."""
+    table, designs = problem.table, (problem.event_covariates, problem.death_covariates)
+    rows = table.row_covariates().iloc[table.offsets[:-1]].reset_index(drop=True)
+    if table.cluster is not None:
+        rows["cluster"] = table.cluster
+    used = [*(x for design in designs for x in design.encoder.columns), *stratum_columns(problem)]
+    frame: Any = rows[[name for name in dict.fromkeys(used) if name in rows]]
+    factors = {x for design in designs for x in design.encoder.levels} | {*stratum_columns(problem)}
+    few = [name for name in frame if name in factors or frame[name].nunique() <= 2]
+    return frame.assign(**{x: pd.Categorical(frame[x]).remove_unused_categories() for x in few})
+
+
+class Analysis:
+    """Each part is computed when first asked for, and raises InputError if it does not exist."""
+
+    def __init__(
+        self, fit: Fitted, rival: "Fitted | None" = None, seed: int = DEFAULT_SEED
+    ) -> None:
+        self.fit, self.rival, self.seed = fit, rival, seed
+        self.is_bayesian = isinstance(fit, Posterior)
+        self.omitted: dict[str, str] = {}
+        """For each part that `part` found not to exist, the reason."""
+
+    def part(self, name: str) -> Any:
+        """The attribute of this name, or None if it does not exist for this fit."""
+        if name not in self.omitted:
+            try:
+                if not self.fit.converged and name != "cox":
+                    raise InputError("the fit has not converged")
+                return getattr(self, name)
+            except InputError as error:
+                self.omitted[name] = str(error)
+        return None
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the fit and of its rival."""
+        kinds = [x.problem.model.kind for x in (self.fit, self.rival) if x]
+        if set(kinds) == {"gmpp", "model1"}:
+            return [{"gmpp": "Model 0", "model1": "Model 1"}[kind] for kind in kinds]
+        return kinds if len(set(kinds)) == len(kinds) else [kinds[0], f"other {kinds[0]}"]
+
+    @cached_property
+    def covariates(self) -> pd.DataFrame:
+        return covariates_of(self.fit.problem)
+
+    @cached_property
+    def cox(self) -> pd.DataFrame:
+        """The paper's first look: does the hazard of death move with the count?"""
+        problem = self.fit.problem
+        if problem.model.definition.death is None:
+            raise InputError("the model has no death")
+        terms = list(dict.fromkeys([*problem.death_covariates.names, EARLIER_EVENTS]))
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            found = cox(problem.table, terms, strata=stratum_columns(problem) or None)
+        if not found.converged:
+            raise InputError(found.message)
+        return found.summary()
+
+    @cached_property
+    def loo(self) -> Loo | None:
+        return self.fit.loo() if isinstance(self.fit, Posterior) else None
+
+    @cached_property
+    def _rival_scored(self) -> Any:
+        if self.rival is None:
+            raise InputError("there is no second model")
+        return self.rival.loo() if isinstance(self.rival, Posterior) else self.rival
+
+    @cached_property
+    def comparison(self) -> pd.DataFrame:
+        return compare(
+            dict(zip(self.names, [self.loo or self.fit, self._rival_scored], strict=True))
+        )
+
+    @cached_property
+    def scores(self) -> pd.Series:
+        """By id, the log CPO, or for maximum likelihood the log-likelihood."""
+        return self._scores(self.loo or self.fit)
+
+    @cached_property
+    def log_ratios(self) -> pd.Series:
+        """The rival's `scores` less the fit's."""
+        _ = self.comparison  # refuses fits that cannot be compared
+        return self._scores(self._rival_scored) - self.scores
+
+    def _scores(self, scored: Any) -> Any:
+        if isinstance(scored, Loo):
+            return scored.pointwise["log_cpo"]
+        return pd.Series(scored.pointwise()[0], pd.Index(scored.problem.table.ids, name="id"))
+
+    @cached_property
+    def influence(self) -> pd.DataFrame:
+        return self.loo.influence if self.loo else self.fit.influence()
+
+    @cached_property
+    def residuals(self) -> pd.DataFrame:
+        return self.fit.residuals()
+
+    @cached_property
+    def checks(self) -> PredictiveCheck:
+        return predictive_check(self.fit, seed=self.seed)
+
+    @cached_property
+    def horizon(self) -> float:
+        """A round time that a tenth of the subjects were followed beyond."""
+        exits = self.fit.problem.table.exit
+        return float(f"{np.quantile(exits[exits > 0], 0.9):.2g}")
+
+    @cached_property
+    def typical(self) -> dict[str, Any]:
+        """Each factor's commonest level, and each number's median."""
+        return {
+            str(name): x.mode().tolist()[0] if x.dtype == "category" else float(x.median())
+            for name, x in self.covariates.items()
+        }
+
+    def _varied(self, compute: Callable[[dict[str, Any]], pd.DataFrame]) -> pd.DataFrame:
+        """By `covariate` and `value`, with the other covariates typical."""
+        done, frames = {}, []
+        for name, column in list(self.covariates.items())[:_MOST_COVARIATES] or [("", None)]:
+            for value in [""] if column is None else _shown_values(column):
+                profile = self.typical | ({str(name): value} if name else {})
+                if (key := tuple(profile.values())) not in done:
+                    done[key] = compute(profile).iloc[:, len(profile) :]
+                frames.append(done[key].assign(covariate=name, value=[value] * len(done[key])))
+        return pd.concat(frames, ignore_index=True)
+
+    @cached_property
+    def expected(self) -> pd.DataFrame:
+        times = self.horizon * np.linspace(0, 1, _POINTS + 1) ** 2
+        return self._varied(lambda profile: self.fit.expected_events(times, profile))
+
+    @cached_property
+    def lifetime(self) -> pd.DataFrame:
+        return self._varied(lambda profile: self.fit.expected_events(None, profile))
+
+    @cached_property
+    def risks(self) -> pd.DataFrame:
+        """For a typical patient alive at a quarter of the horizon, by evenly spread `earlier` events."""
+        now, frames = self.horizon / 4, []
+        times = now + (self.horizon - now) * np.linspace(0, 1, _POINTS + 1) ** 2
+        for count in _HISTORIES:
+            events = now * np.arange(1, count + 1) / (count + 1)
+            found = self.fit.predict(times, self.typical, events=events, alive_at=now)
+            frames.append(found.reset_index().assign(earlier=count))
+        return pd.concat(frames, ignore_index=True)
+
+
+def _shown_values(column: pd.Series) -> list[Any]:
+    if column.dtype == "category":
+        return column.cat.categories.tolist()[:_MOST_LEVELS]
+    return np.unique(np.quantile(column, [0.1, 0.5, 0.9], method="inverted_cdf")).tolist()
