@@ -27,6 +27,10 @@ def fit(
     method: Annotated[
         Literal["ml", "bayes"], Parameter(help="Maximum likelihood, or the posterior.")
     ] = "ml",
+    baseline: Annotated[
+        _Text, Parameter(help="'gamma-process' gives the events a baseline of no set form.")
+    ] = None,
+    death_baseline: Annotated[_Text, Parameter(help="As --baseline, for death.")] = None,
     chains: Annotated[int | None, Parameter(help="For bayes; 2 by default.")] = None,
     draws: Annotated[
         int | None, Parameter(help="For bayes, in each chain; 1,000 by default.")
@@ -46,16 +50,16 @@ def fit(
     With --report or --json, also compare it with a second model, check it and predict from it.
     """
     from .. import fit as fitting
-    from ..model import InputError, Model, load
+    from ..model import InputError, load
     from .outputs import check_outputs
 
     reading = reading or Reading()
-    files = [Path(x) for x in (model, against) if x and x not in Model.choices and x != "none"]
+    files = [Path(x) for x in (model, against) if x and Path(x).suffix]
     check_outputs([report, json], [data, *files])
     terms = {"formula": formula, "event_formula": event_formula, "death_formula": death_formula}
-    sampling = {k: v for k, v in {"chains": chains, "draws": draws}.items() if v is not None}
+    sampling = _given(chains=chains, draws=draws, baseline=baseline, death_baseline=death_baseline)
     if sampling and method == "ml":
-        raise InputError("--chains and --draws need --method bayes")
+        raise InputError(f"--{next(iter(sampling)).replace('_', '-')} needs --method bayes")
     shared = terms | {"strata": strata and strata.replace(",", "+")}
     listed = [list(load(x).covariates) for x in files if formula is None and x.is_file()]
     table = reading.table(data, *shared.values(), *listed)
@@ -75,6 +79,10 @@ def fit(
         analysis = _analysed(result, against, fitted, seed)
         _write(analysis, command_line("fit", data, options), report, json, jobs)
     return 0 if result.converged else 1
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _numbers(fixed: str | None) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..model.errors import InputError
-from .diagnostics.subjects import blocks, size_of
+from .diagnostics.subjects import size_of
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -32,7 +32,7 @@ def to_arviz(posterior: "Posterior", log_likelihood: bool | None) -> "DataTree":
         "observed_data": xr.Dataset({x: ("id", y) for x, y in seen.items()}, subjects),
     }
     if size * table.n_subjects <= _MOST_CELLS if log_likelihood is None else log_likelihood:
-        cells = np.hstack([posterior.pointwise(x) for x in blocks(posterior.problem, size)])
+        cells = np.hstack(list(posterior.cpo_blocks()))
         by_chain = ([*axes, "id"], cells.reshape(chains, -1, table.n_subjects))
         groups["log_likelihood"] = xr.Dataset({"history": by_chain}, axes | subjects)
     return xr.DataTree.from_dict(groups)

@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 
 from ..events import EventTable
 from ..model.errors import InputError
-from ..model.symbols import Floats
+from .diagnostics.pieces import parametric
 from .diagnostics.residuals import martingale
 from .diagnostics.subjects import Fitted
 from .gradients import Values
 from .prediction import intervals, patient
-from .prediction.future import Future
 from .problem import Problem
 
 if TYPE_CHECKING:
@@ -42,12 +41,10 @@ class FitResult:
         """The lines that stand above the summary, and those below it."""
         raise NotImplementedError
 
-    def future(self, patient: Problem, times: Floats) -> Future:
-        return Future(patient, times)
-
     def residuals(self) -> pd.DataFrame:
         """By id, the martingale residuals of `events` and of `death`."""
-        return martingale(self.problem, self.point or self.plausible(_RESIDUAL_DRAWS))
+        problem, point, draws = parametric(cast(Fitted, self), _RESIDUAL_DRAWS)
+        return martingale(problem, point or draws)
 
     def predict(
         self,
@@ -84,7 +81,7 @@ class FitResult:
         return intervals.expected_events(cast(Fitted, self), horizon, covariates, level)
 
     def plot(self, kind: str = "estimates", against: "FitResult | None" = None) -> "Figure":
-        """Draw "estimates", "events", "cpo", "residuals", "influence", "expected" or "checks".
+        """Draw "estimates", "events", "cpo", "residuals", "influence", "checks" and more.
 
         With `against`, draw the ratio of each subject's CPO under that fit to this one's.
         """

@@ -1,6 +1,6 @@
 """The result of a Bayesian fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from ..model.priors import Prior
 from ..model.seeds import child_seed, stream
 from ..model.symbols import Floats
 from .diagnostics.loo import REFITS, Loo, loo
-from .diagnostics.subjects import thinned
+from .diagnostics.subjects import blocks, free_baselines, picked, size_of, spaced
 from .export import to_arviz
 from .fitted import FitResult
 from .gradients import Values
@@ -104,12 +104,21 @@ class Posterior(FitResult):
         """Like `pointwise`, but its exponential's harmonic mean estimates the CPO stably."""
         return self.pointwise()
 
+    def cpo_blocks(self) -> Iterator[Floats]:
+        """`pointwise_for_cpo`, a block of subjects at a time."""
+        if any(free_baselines(self.problem)):  # such a fit holds a number for each cell already
+            whole = self.pointwise_for_cpo()
+            yield from np.array_split(whole, -(-whole.shape[1] // 2000), axis=1)
+        else:
+            for some in blocks(self.problem, size_of(self.values)):
+                yield Likelihood(some).pointwise(self.values)
+
     @property
     def notes(self) -> list[str]:
         return self.problem.notes
 
     def plausible(self, most: int) -> Values:
-        return thinned(self.values, most)
+        return picked(self.values, spaced(size_of(self.values), most))
 
     def refit(self, problem: Problem, label: int) -> "Posterior":
         """The posterior of other subjects under the same prior, with a seed of its own."""

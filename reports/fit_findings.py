@@ -51,7 +51,7 @@ def interval(row: Any, scale: Callable[[Any], Any] = float) -> str:
 
 def definition(problem: Problem) -> Iterator[Block]:
     mapping = problem.model.to_mapping()
-    gap = mapping["recurrent"].get("clock") == "gap"
+    gap = mapping.get("recurrent", {}).get("clock") == "gap"
     families = {"Frailty": mapping["frailty"]["family"]} if problem.model.definition.density else {}
     for key, name in (("recurrent", "events"), ("terminal", "death")):
         for part in ("baseline", "promotion"):

@@ -87,8 +87,8 @@ class Analysis:
     def cox(self) -> pd.DataFrame:
         """The paper's first look: does the hazard of death move with the count?"""
         problem = self.fit.problem
-        if problem.model.definition.death is None:
-            raise InputError("the model has no death")
+        if problem.model.definition.death is None or not problem.model.definition.has_events:
+            raise InputError("the model does not have both events and death")
         terms = list(dict.fromkeys([*problem.death_covariates.names, EARLIER_EVENTS]))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             found = cox(problem.table, terms, strata=stratum_columns(problem) or None)
@@ -176,10 +176,10 @@ class Analysis:
 
     @cached_property
     def risks(self) -> pd.DataFrame:
-        """For a typical patient alive at a quarter of the horizon, by evenly spread `earlier` events."""
+        """For a typical patient alive at a quarter of the horizon, by `earlier` events."""
         now, frames = self.horizon / 4, []
         times = now + (self.horizon - now) * np.linspace(0, 1, _POINTS + 1) ** 2
-        for count in _HISTORIES:
+        for count in _HISTORIES if self.fit.problem.model.definition.has_events else [0]:
             events = now * np.arange(1, count + 1) / (count + 1)
             found = self.fit.predict(times, self.typical, events=events, alive_at=now)
             frames.append(found.reset_index().assign(earlier=count))

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
 from ..events import EVENT, EventTable
-from ..fit.diagnostics.subjects import size_of
+from ..fit.diagnostics.pieces import parametric
+from ..fit.diagnostics.subjects import Fitted, size_of
 from ..fit.fitted import FitResult
 from ..model.errors import InputError, shown, whole_number
 from ..model.seeds import DEFAULT_SEED, child_seed, stream
@@ -54,7 +55,8 @@ def predictive_check(
     if found := obstacles(problem):
         raise InputError(f"a predictive check cannot repeat a study with {found}")
     table, mortal = problem.table, problem.model.definition.death is not None
-    times, values = np.linspace(0, table.exit.max(), _TIMES), fit.plausible(replicates)
+    times = np.linspace(0, table.exit.max(), _TIMES)
+    problem, _, values = parametric(cast(Fitted, fit), replicates)
     rng, drawn, asked = stream(seed, "predictive"), [], size_of(values)
     for k in range(asked):
         ends = censoring_times(table, rng) if mortal else table.exit
@@ -64,8 +66,11 @@ def predictive_check(
     if len(drawn) < 0.9 * asked:
         raise InputError("over a tenth of the replicates pass the limits of the simulator")
     seen = _summary([table], times, mortal)
-    chart = _chart(seen, drawn, times, mortal)
-    return PredictiveCheck(_table(seen, drawn), chart, asked, asked - len(drawn))
+    chart, statistics = _chart(seen, drawn, times, mortal), _table(seen, drawn)
+    if not problem.model.definition.has_events:
+        chart = replace(chart, panels=chart.panels[1:2])
+        statistics = statistics.loc[["deaths", "mean time of a death"]]
+    return PredictiveCheck(statistics, chart, asked, asked - len(drawn))
 
 
 def _summary(tables: Sequence[EventTable], times: Floats, mortal: bool) -> _Summary:

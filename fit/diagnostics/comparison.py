@@ -47,8 +47,26 @@ def check_comparable(one: Problem, other: Problem) -> None:
         a.amount_kind != b.amount_kind
     ):
         raise InputError("fits can be compared only on the same subjects and histories")
-    if (one.model.definition.death is None) != (other.model.definition.death is None):
-        raise InputError("a model of events alone cannot be compared with one that has death too")
+    if _outcomes(one) != _outcomes(other):
+        raise InputError("fits can be compared only if both model events, or death, or both")
+    if _atoms(one) != _atoms(other):
+        raise InputError(
+            "a baseline that jumps gives chances where a smooth one gives densities, so the two "
+            "cannot be compared: put the gamma process on a grid"
+        )
+
+
+def _outcomes(problem: Problem) -> tuple[bool, bool]:
+    return problem.model.definition.has_events, problem.model.definition.death is not None
+
+
+def _atoms(problem: Problem) -> list[bool]:
+    """For each outcome, whether its exact times are fitted by a baseline that jumps at them."""
+    timed = problem.table.amount is None, problem.table.death_after is None
+    processes: Any = getattr(problem, "processes", (None, None))
+    return [
+        bool(x and y and not (y.grid or y.pieces)) for x, y in zip(timed, processes, strict=True)
+    ]
 
 
 def _scored(fit: Posterior | Loo | MLFit) -> tuple[dict[str, Any], Floats]:

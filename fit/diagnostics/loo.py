@@ -11,9 +11,10 @@ from scipy import special
 from ...events.problems import listed
 from ...model.errors import InputError, whole_number
 from ...model.symbols import Floats
+from ..likelihood import Likelihood
 from ..problem import Problem
 from .influence import influence_frame
-from .subjects import blocks, by_id, only, size_of
+from .subjects import by_id, free_baselines, only, size_of
 
 if TYPE_CHECKING:
     from ..posterior import Posterior
@@ -49,7 +50,7 @@ class Loo:
         if self.converged and len(doubtful):
             lines.append(
                 f"The CPO of id {listed(list(doubtful))} is not reliable: Pareto k is above "
-                f"{self.k_limit:.2g}, and there is no converged refit. Ask for more refits or draws."
+                f"{self.k_limit:.2g}, with no converged refit. More draws may help."
             )
         return lines
 
@@ -83,15 +84,13 @@ def loo(posterior: "Posterior", refits: int = REFITS) -> Loo:
     if size < _FEWEST_DRAWS:
         raise InputError(f"CPO needs at least {_FEWEST_DRAWS} draws, and this fit has {size}")
     efficiency = float(np.clip(posterior.diagnostics.smallest_ess / size, 0.1, 1))
-    parts = [
-        _smoothed(posterior.pointwise(some).T, draws, efficiency) for some in blocks(problem, size)
-    ]
+    parts = [_smoothed(block.T, draws, efficiency) for block in posterior.cpo_blocks()]
     found = _LeftOut(*map(np.concatenate, zip(*parts, strict=True)))
     limit = min(1 - 1 / np.log10(size), 0.7)
     reliable = (found.k <= limit) & posterior.converged
     refitted = np.zeros(len(reliable), bool)
     worst = np.argsort(-found.k, kind="stable")[: min(refits, np.sum(found.k > limit))]
-    for subject in worst if posterior.converged else ():
+    for subject in worst if posterior.converged and not any(free_baselines(problem)) else ():
         with suppress(InputError):  # the others may hold nothing to fit
             found.log_cpo[subject], other = left_out(posterior, int(subject))
             found.means[subject] = _matrix(other).mean(axis=0)
@@ -144,7 +143,8 @@ def left_out(posterior: "Posterior", subject: int) -> tuple[float, "Posterior"]:
         only(problem, np.array([subject])),
     )
     within, without = (
-        np.nan_to_num(x.pointwise(alone)[:, 0], nan=-1e9, neginf=-1e9) for x in (posterior, refit)
+        np.nan_to_num(Likelihood(alone).pointwise(x.values)[:, 0], nan=-1e9, neginf=-1e9)
+        for x in (posterior, refit)
     )
 
     def imbalance(log_cpo: float) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ...events import EVENT
 from ...model.symbols import Floats
 from ..gradients import Values
 from ..likelihood import Likelihood
@@ -37,7 +38,7 @@ class _Tilted(Likelihood):
     @property
     def has_counts(self) -> bool:
         """Whether the frailty meets the events through their count and cumulative alone."""
-        return self._whose is None
+        return EVENT in self._exposures
 
 
 def martingale(problem: Problem, values: Values) -> pd.DataFrame:

@@ -61,9 +61,13 @@ def picked(values: Values, which: Positions | slice) -> Values:
     return {name: value[which] for name, value in values.items()}
 
 
-def thinned(values: Values, most: int) -> Values:
-    size = size_of(values)
-    return picked(values, np.arange(min(most, size)) * size // min(most, size))
+def spaced(size: int, most: int) -> Positions:
+    return np.arange(min(most, size)) * size // min(most, size)
+
+
+def free_baselines(problem: Problem) -> tuple[bool, ...]:
+    """For events and for death, whether the fit gave the baseline no parametric form."""
+    return tuple(map(bool, getattr(problem, "processes", (None, None))))
 
 
 def by_id(table: EventTable) -> pd.Index:

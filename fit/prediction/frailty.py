@@ -3,6 +3,7 @@
 import numpy as np
 import sympy as sp
 
+from ...events import DEATH
 from ...model.symbols import Floats
 from ..diagnostics.subjects import size_of
 from ..gradients import Values, stacked
@@ -32,8 +33,9 @@ class FrailtyGiven:
         self._entangled = self._past and entangled_events(
             table, patient.model, parts[0], table.exit
         )
-        self._count = 0 if self._entangled else int(table.counts[0])
-        powers = [frailty_power(part.process) or 0 for part in parts]
+        counted = patient.model.definition.has_events and not self._entangled
+        self._count = int(table.counts[0]) * counted
+        powers = [((counted or x.status == DEATH) and frailty_power(x.process)) or 0 for x in parts]
         self._powers = tuple(map(sp.sympify, [*powers, 0][:2]))
 
     def nodes(self, values: Values, count: int) -> tuple[Floats, Floats]:

@@ -6,6 +6,7 @@ from scipy import special
 from ...events import EVENT
 from ...events.matrix import EARLIER_EVENTS
 from ...model import Cost
+from ...model.process import NO_EVENTS
 from ...model.symbols import COUNT, FRAILTY, TIME, Floats, compute
 from ..diagnostics.subjects import picked, size_of
 from ..gradients import Values, crossed
@@ -24,31 +25,35 @@ _MAX_COUNTS = 2000
 _CELLS = 250_000
 
 
+def defined(patient: Problem) -> list[str]:
+    """Past the next event, rates can be followed only if it acts through `count_factor`."""
+    events, *death = parts = parts_of(patient)
+    events_known, *death_known = (EARLIER_EVENTS not in x.covariates.encoder.columns for x in parts)
+    events_known &= not (events.process.clock == "gap" and events.process.rate.has(TIME))
+    has_events = patient.model.definition.has_events
+    known = {
+        "death": death_known == [True]
+        and (events_known or not death[0].process.count_factor.has(COUNT)),
+        "new_event": has_events and not isinstance(patient.model, Cost),
+        "events": has_events and events_known and all(death_known),
+    }
+    return [name for name in QUANTITIES if known[name]]
+
+
+def clock_origin(patient: Problem, part: Part) -> float:
+    events = patient.table.stop[patient.table.status == EVENT]
+    return float(events.max(initial=0)) if part.process.clock == "gap" else 0.0
+
+
 class Future:
     """From the end of the patient's record, with the covariates held as they last were."""
 
     def __init__(self, patient: Problem, times: Floats) -> None:
-        self._table, self._times = patient.table, times
+        self._patient, self._table, self._times = patient, patient.table, times
         self._parts, self._frailty = parts_of(patient), FrailtyGiven(patient)
         self._now, self._count = float(self._table.exit[0]), int(self._table.counts[0])
         self._by_count = any(part.process.count_factor.has(COUNT) for part in self._parts)
-        self.defined = self._defined(isinstance(patient.model, Cost))
-
-    def _defined(self, is_cost: bool) -> list[str]:
-        """Past the next event, rates can be followed only if it acts through `count_factor`."""
-        events, *death = self._parts
-        restarts = events.process.clock == "gap" and events.process.rate.has(TIME)
-        events_known, *death_known = (
-            EARLIER_EVENTS not in part.covariates.encoder.columns for part in self._parts
-        )
-        events_known = events_known and not restarts
-        known = {
-            "death": death_known == [True]
-            and (events_known or not death[0].process.count_factor.has(COUNT)),
-            "new_event": not is_cost,
-            "events": events_known and all(death_known),
-        }
-        return [name for name in QUANTITIES if known[name]]
+        self.defined = defined(patient)
 
     def __call__(self, values: Values) -> Floats:
         """As (quantity, batch, time); NaN for a member at which the grids never agreed."""
@@ -73,16 +78,14 @@ class Future:
         """Cells that shrink towards the start, where a rate may be infinite."""
         span = self._times.max() - self._now
         breaks = [
-            x + self._origin(part) for part in self._parts for x in part.process.baseline.breaks
+            x + clock_origin(self._patient, part)
+            for part in self._parts
+            for x in part.process.baseline.breaks
         ]
         cuts = np.clip((np.append(self._times, breaks) - self._now) / span, 0, 1) ** (1 / 3)
         coarse = np.union1d(np.linspace(0, 1, _STEPS + 1), cuts)
         steps = np.arange((len(coarse) - 1) * 2**level + 1) / 2**level
         return self._now + span * np.interp(steps, np.arange(len(coarse)), coarse) ** 3
-
-    def _origin(self, part: Part) -> float:
-        events = self._table.stop[self._table.status == EVENT]
-        return float(events.max(initial=0)) if part.process.clock == "gap" else 0.0
 
     def _on_grid(self, values: Values, level: int) -> Floats:
         edges, nodes, found = self._edges(level), _NODES * 2**level, []
@@ -98,7 +101,9 @@ class Future:
 
     def _increments(self, part: Part, values: Values, u: Floats, edges: Floats) -> Floats:
         """The cumulative rate with no count factor, over each (batch, node, cell)."""
-        process, times = part.process, edges - self._origin(part)
+        process, times = part.process, edges - clock_origin(self._patient, part)
+        if process == NO_EVENTS:
+            return np.zeros((*u.shape, len(edges) - 1))
         begun = np.flatnonzero(times > 0)
         moments = Moments(0 * begun, times[begun], 0 * begun + self._table.n_rows - 1, 0 * begun)
         if (power := frailty_power(process)) is None:

@@ -7,13 +7,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ...events import DEATH
 from ...model.errors import InputError, shown
 from ...model.symbols import Floats
-from ..diagnostics.subjects import Fitted, in_stratum, size_of
+from ..diagnostics.pieces import Parametric, parametric
+from ..diagnostics.subjects import Fitted, free_baselines, in_stratum, size_of, spaced
 from ..gradients import Values
+from ..likelihood.parts import parts_of
+from ..likelihood.risk import spans
 from ..problem import Problem
 from ..summary import check_level
-from .future import Future
+from .future import Future, clock_origin, defined
 from .patient import described, times_of
 
 DRAWS = 1000
@@ -30,12 +34,27 @@ def predict(fit: Fitted, patient: Problem, times: ArrayLike, level: float) -> pd
             f"give 1 to {MAX_TIMES} times after {now:g}, when the patient was last seen alive: "
             "times count from the start of follow-up"
         )
-    future = fit.future(patient, times)
-    if not future.defined:
-        raise InputError("nothing can be predicted for this model")
-    frames = _summaries(fit, future, level, [name != "events" for name in future.defined])
+    if not defined(patient):
+        raise InputError("with earlier_events as a term, this model predicts nothing")
+    plain = parametric(fit, DRAWS, _knots(fit.problem, patient, times))
+    future = Future(plain.patient(patient), times)
+    frames = _summaries(plain, future, level, [name != "events" for name in future.defined])
     index = pd.MultiIndex.from_product([future.defined, times], names=["quantity", "time"])
     return pd.concat(frames).set_axis(index)
+
+
+def _knots(problem: Problem, patient: Problem, times: Floats) -> list[Floats]:
+    """For each outcome, the times at which a baseline with no parameters must be exact."""
+    if not any(free_baselines(problem)):
+        return []
+    if times.max() > (last := problem.table.exit.max()):
+        raise InputError(f"a baseline with no set form is known only until time {last:g}")
+    knots = []
+    for part in parts_of(patient):
+        past = spans(patient.table, part.process, part.covariates, part.status == DEATH)[0].time
+        wanted = np.unique([*past, *(times - clock_origin(patient, part))])
+        knots.append(wanted[::-1][spaced(len(wanted), 100)])
+    return knots
 
 
 def expected_events(
@@ -44,15 +63,15 @@ def expected_events(
     frames = []
     for profile in _profiles(covariates):
         patient = described(fit.problem, profile, (), 0)
+        if "events" not in defined(patient):
+            raise InputError(
+                "the mean count needs a model of events on the calendar clock, without "
+                "earlier_events as a term"
+            )
         if horizon is None or np.array_equal(horizon, np.inf):
             frame = _lifetime(fit, patient, level)
-        elif "events" in fit.future(patient, np.ones(1)).defined:
-            frame = predict(fit, patient, horizon, level).loc["events"].reset_index()
         else:
-            raise InputError(
-                "the mean count is not available on the gap clock, or with earlier_events as a "
-                "term: simulate from the fitted model"
-            )
+            frame = predict(fit, patient, horizon, level).loc["events"].reset_index()
         frame.index = pd.RangeIndex(len(frame))
         own = pd.DataFrame(profile, frame.index)
         frames.append(pd.concat([own, frame.rename(columns={"time": "horizon"})], axis=1))
@@ -77,8 +96,8 @@ def _lifetime(fit: Fitted, patient: Problem, level: float) -> pd.DataFrame:
     """E[N(T)] of (2.16), by quantiles: its posterior mean is infinite if any draw's value is."""
     from ...theory import evaluate
 
-    if "events" not in fit.future(patient, np.ones(1)).defined:
-        raise InputError("the lifetime count is not available for this model")
+    if any(free_baselines(fit.problem)):
+        raise InputError("a baseline with no set form is not known past the data: give a horizon")
     designs = patient.event_covariates, patient.death_covariates
     terms = {
         x: y for design in designs for x, y in zip(design.names, design.matrix[0], strict=True)
@@ -92,17 +111,17 @@ def _lifetime(fit: Fitted, patient: Problem, level: float) -> pd.DataFrame:
         infinite.append(np.mean(found == np.inf))
         return np.broadcast_to(found, size_of(values))[None, :, None]
 
-    (frame,) = _summaries(fit, lifetime, level, [False])
+    (frame,) = _summaries(parametric(fit, DRAWS), lifetime, level, [False])
     frame.insert(0, "time", np.inf)
     return frame.assign(p_infinite=infinite[0])
 
 
 def _summaries(
-    fit: Fitted, function: Callable[[Values], Floats] | Future, level: float, bounded: list[bool]
+    fit: Parametric, function: Callable[[Values], Floats], level: float, bounded: list[bool]
 ) -> list[pd.DataFrame]:
     """For each quantity: its value at the estimates, or else its posterior mean or median."""
     tail = (1 - check_level(level)) / 2
-    draws, point = function(fit.plausible(DRAWS)), fit.point and function(fit.point)
+    draws, point = function(fit.draws), fit.point and function(fit.point)
     lost = np.isnan(draws if fit.point is None else point).mean(axis=1).max()  # pyright: ignore
     if lost > _LOST:
         raise InputError(

@@ -1,0 +1,60 @@
+"""A fit whose baselines have no parameters, as a parametric one with piecewise rates."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...events import DEATH, EVENT
+from ...model import Piecewise
+from ...model.symbols import Floats
+from ..gradients import Values
+from ..likelihood.parts import parts_of
+from ..likelihood.risk import occurrences, spans
+from ..problem import Problem
+from .subjects import Fitted, free_baselines, size_of, spaced
+
+PIECES = 24
+_NAMES = (("recurrent", "events", EVENT), ("terminal", "death", DEATH))
+
+
+class Parametric(NamedTuple):
+    problem: Problem
+    point: Values | None
+    draws: Values
+
+    def patient(self, own: Problem) -> Problem:
+        """A patient of the original fit, under this model."""
+        return _with_model(own, self.problem.model)
+
+
+def _with_model(problem: Problem, model: Any) -> Problem:
+    own = {field.name: getattr(problem, field.name) for field in fields(Problem)}
+    return Problem(**own | {"model": model})
+
+
+def parametric(fit: Fitted, draws: int, knots: Sequence[Floats] = ((), ())) -> Parametric:  # pyright: ignore
+    """The fit itself, unless it has free baselines.
+
+    Those are exact at the `knots` of each outcome and at about `PIECES` more, and straight between.
+    """
+    problem, values = fit.problem, dict(fit.plausible(draws))
+    if not any(free := free_baselines(problem)):
+        return Parametric(problem, fit.point, values)
+    mapping: dict[str, Any] = problem.model.to_mapping() | {"priors": {}}
+    for is_free, part, own, (key, outcome, status) in zip(
+        free, parts_of(problem), knots, _NAMES, strict=False
+    ):
+        if is_free:
+            seen = occurrences(problem.table, status, part.process).time
+            ends = spans(problem.table, part.process, part.covariates, status == DEATH)[0].time
+            shares = np.linspace(0, 1, PIECES * 2 // 3 + 1)
+            busy = np.quantile(seen if len(seen) else ends, shares[1:], method="inverted_cdf")
+            times = np.unique([0, *own, *busy, *np.linspace(0, ends.max(), PIECES // 3 + 1)])
+            curves = fit.cumulative(times, outcome).reshape(-1, len(times))  # pyright: ignore
+            rates = np.diff(curves[spaced(len(curves), size_of(values))]) / np.diff(times)
+            pieces = Piecewise(cuts=tuple(times[1:-1].tolist()), rates=(1,) * rates.shape[1])
+            mapping[key]["baseline"] = pieces.to_mapping()
+            values |= {f"{key}.baseline.rates[{j}]": x for j, x in enumerate(rates.clip(0).T)}
+    return Parametric(_with_model(problem, problem.model.from_mapping(mapping)), None, values)
