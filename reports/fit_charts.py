@@ -35,7 +35,7 @@ def _groups(analysis: Analysis) -> list[tuple[str, Any]]:
     """The subjects by the first covariate that has two or three levels."""
     for name, column in analysis.covariates.items():
         if column.dtype == "category" and len(levels := column.cat.categories.tolist()) <= 3:
-            return [(f"{name} = {level_name(x)}", np.flatnonzero(column == x)) for x in levels]
+            return [(setting(name, x), np.flatnonzero(column == x)) for x in levels]
     return [("", np.arange(analysis.fit.problem.table.n_subjects))]
 
 
@@ -58,6 +58,11 @@ def _by_group(analysis: Analysis, x: Any, y: Any) -> list[Series]:
     return [_dots(name, x[at], y[at], k, style) for k, (name, at) in enumerate(_groups(analysis))]
 
 
+def _segments(left: Any, right: Any, y: Floats) -> tuple[list[float], list[float]]:
+    """Level lines as one curve with gaps."""
+    return np.column_stack([left, right, y * np.nan]).ravel().tolist(), y.repeat(3).tolist()
+
+
 def _level(x: Floats, y: float) -> Series:
     return Series("", [float(x.min()), float(x.max())], [y, y], "dashed", group=_GREY)
 
@@ -75,9 +80,8 @@ def event_chart(analysis: Analysis) -> Chart:
         line = np.zeros(table.n_subjects)
         line[drawn], most = np.arange(1, len(drawn) + 1), max(most, len(drawn))
         rows = np.flatnonzero(line[table.subject])
-        y, gap, events = line[table.subject[rows]], np.full(len(rows), np.nan), marked[rows]
-        spans = [(table.start[rows], table.stop[rows], gap), (y, y, gap)]
-        xs, ys = (np.column_stack(x).ravel().tolist() for x in spans)
+        y, events = line[table.subject[rows]], marked[rows]
+        xs, ys = _segments(table.start[rows], table.stop[rows], y)
         dead = drawn[table.died[drawn]]
         series = [
             Series("under observation", xs, ys, "thin", group=_GREY),
@@ -92,7 +96,7 @@ def event_chart(analysis: Analysis) -> Chart:
 
 
 def estimates(analysis: Analysis) -> Chart:
-    fits = [x for x in (analysis.fit, analysis.rival) if x and x.converged] or [analysis.fit]
+    fits = [x for x in analysis.fits if x.converged] or [analysis.fit]
     summaries = [x.summary() for x in fits]
     every = list(dict.fromkeys(name for summary in summaries for name in summary.index))
     names = [x for x in every if ".baseline." not in x and ".promotion." not in x] or every
@@ -100,8 +104,7 @@ def estimates(analysis: Analysis) -> Chart:
     for k, summary in enumerate(summaries):
         found = summary.reindex(names[::-1])
         y = np.arange(len(names)) + 0.3 * ((len(fits) - 1) / 2 - k)
-        spans = [(found["lower"], found["upper"], y * np.nan), (y, y, y * np.nan)]
-        series.append(Series("", *(np.column_stack(x).ravel().tolist() for x in spans), group=k))
+        series.append(Series("", *_segments(found["lower"], found["upper"], y), group=k))
         series.append(_dots(analysis.names[k] if fits[1:] else "", found["estimate"], y, k))
     panel = Panel("", "estimate", "", series, y_names=names[::-1])
     return Chart("Estimates with their 95% intervals.", [panel], height=0.3 + 0.19 * len(names))
@@ -164,8 +167,8 @@ def _curve(label: str, rows: pd.DataFrame, x: str, group: int) -> Series:
     return Series(label, columns[0], columns[1], "line", columns[2], columns[3], group)
 
 
-def value_name(value: Any) -> str:
-    return number(value) if isinstance(value, float) else str(value)
+def setting(name: Any, value: Any) -> str:
+    return name and f"{name} = {number(value) if isinstance(value, float) else value}"
 
 
 def expected(analysis: Analysis) -> Chart:
@@ -174,8 +177,7 @@ def expected(analysis: Analysis) -> Chart:
     for name, rows in analysis.expected.groupby("covariate", sort=False):
         series = []
         for value, own in rows.groupby("value", sort=False):
-            label = f"{name} = {value_name(value)}" if name else ""
-            series.append(_curve(label, own, "horizon", group))
+            series.append(_curve(setting(name, value), own, "horizon", group))
             group += 1
         panels.append(Panel(f"By {name}" if name else "", "time", f"expected {what}", series))
     return Chart(f"Expected {what} before death, by time, with 95% intervals.", panels)

@@ -12,7 +12,7 @@ from ..verify.analysis import Analysis
 def fit_record(analysis: Analysis, command: str = "") -> dict[str, Any]:
     part, table, checks = analysis.part, analysis.fit.problem.table, analysis.part("checks")
     loo, scores = part("loo"), part("scores")
-    columns = [loo.pointwise if loo else None if scores is None else scores.rename("loglik")]
+    columns: Any = [loo.pointwise if loo else None if scores is None else scores.rename("loglik")]
     if (residuals := part("residuals")) is not None:
         columns.append(residuals.add_prefix("residual_"))
     if (influence := part("influence")) is not None:

@@ -1,6 +1,6 @@
 """The report of a fit: what was found, then the data, estimates, diagnostics and predictions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ def _missing(analysis: Analysis, name: str, what: str) -> Paragraph:
     return Paragraph(Span(f"{what}: not available, as {analysis.omitted[name]}.", "muted"))
 
 
-def _table(first: str, titles: list[str], rows: list[list[Text]]) -> Table:
+def _table(first: str, titles: list[str], rows: Sequence[Sequence[Text]]) -> Table:
     """Names, then numbers. Each column has room in proportion to its longest text."""
     columns = []
     for at, cells in enumerate(zip([first, *titles], *rows, strict=True)):
@@ -88,7 +88,7 @@ def _data(analysis: Analysis) -> Iterator[Block]:
 
 def _estimates(analysis: Analysis) -> Iterator[Block]:
     yield Heading("Estimates", new_page=True)
-    for name, fit in zip(analysis.names, [analysis.fit, analysis.rival], strict=False):
+    for name, fit in zip(analysis.names, analysis.fits, strict=True):
         yield Heading(name, 3)
         yield from definition(fit.problem)
         heading, *lines = fit.remarks()[0]
@@ -103,7 +103,7 @@ def _estimates(analysis: Analysis) -> Iterator[Block]:
 
 def _priors(analysis: Analysis) -> Iterator[Block]:
     if isinstance(analysis.fit, Posterior):
-        fits = [x for x in (analysis.fit, analysis.rival) if isinstance(x, Posterior)]
+        fits = [x for x in analysis.fits if isinstance(x, Posterior)]
         priors = {k: v for x in fits for k, v in x.prior.describe(list(x.draws)).items()}
         priors |= analysis.fit.prior.describe(list(analysis.fit.draws))
         yield Heading("Priors")
@@ -180,7 +180,7 @@ def _influential(analysis: Analysis) -> Table:
     for at in np.argsort(-frame["divergence"].to_numpy(), kind="stable")[:_MOST_INFLUENTIAL]:
         divergence, shifts = frame.iloc[at, 0], frame.iloc[at, 1:].dropna()
         moved = shifts.abs().idxmax() if len(shifts) else ""
-        ending = f"{'died' if table.died[at] else 'censored'} at {number(table.exit[at])}"
+        ending = f"{'died' if table.died[at] else 'censored'} at {number(float(table.exit[at]))}"
         record = f"{counted(int(table.counts[at]), 'event')}, " * (table.amount_kind != "cost")
         shift = signed(f"{shifts[moved]:+.2f}") if moved else ""
         rows.append([table.ids[at], record + ending, f"{divergence:.2f}", moved, shift])
@@ -219,7 +219,7 @@ def _predictions(analysis: Analysis) -> Iterator[Block]:
     if not analysis.fit.converged:
         return
     yield Heading(f"Predictions of {analysis.names[0]}")
-    if typical := ", ".join(f"{k} = {charts.value_name(v)}" for k, v in analysis.typical.items()):
+    if typical := ", ".join(charts.setting(k, v) for k, v in analysis.typical.items()):
         yield Paragraph(f"Unless it is named, each covariate is typical: {typical}.", True)
     if analysis.part("expected") is None:
         yield _missing(analysis, "expected", "Expected events")
@@ -237,7 +237,7 @@ def _expected(analysis: Analysis) -> Iterator[Block]:
     titles = [f"Expected by time {number(analysis.horizon)}", "95% interval"]
     rows: list[list[Text]] = [
         [
-            f"{x['covariate']} = {charts.value_name(x['value'])}" if x["covariate"] else "All",
+            charts.setting(x["covariate"], x["value"]) or "All",
             rounded(x["estimate"]),
             interval(x),
         ]

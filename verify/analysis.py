@@ -71,10 +71,14 @@ class Analysis:
                 self.omitted[name] = str(error)
         return None
 
+    @property
+    def fits(self) -> list[Fitted]:
+        return [x for x in (self.fit, self.rival) if x]
+
     @cached_property
     def names(self) -> list[str]:
         """Of the fit and of its rival."""
-        kinds = [x.problem.model.kind for x in (self.fit, self.rival) if x]
+        kinds = [x.problem.model.kind for x in self.fits]
         if set(kinds) == {"gmpp", "model1"}:
             return [{"gmpp": "Model 0", "model1": "Model 1"}[kind] for kind in kinds]
         return kinds if len(set(kinds)) == len(kinds) else [kinds[0], f"other {kinds[0]}"]

@@ -96,7 +96,7 @@ def _summary(tables: Sequence[EventTable], times: Floats, mortal: bool) -> _Summ
         }
     curves = [np.sort(x).searchsorted(times, "right") for x in (events, exits[died])]
     curves.append(np.bincount(np.minimum(counts, _TOP_COUNT), minlength=_TOP_COUNT + 1))
-    return _Summary(statistics, *curves)
+    return _Summary(statistics, *(x.astype(float) for x in curves))
 
 
 def _table(seen: _Summary, drawn: list[_Summary]) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 REFITS = 20
 _FEWEST_DRAWS = 100
+_MOST_ERROR = 0.25
+"""The Monte Carlo error of a refitted log CPO that still counts as reliable."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +52,7 @@ class Loo:
         if self.converged and len(doubtful):
             lines.append(
                 f"The CPO of id {listed(list(doubtful))} is not reliable: Pareto k is above "
-                f"{self.k_limit:.2g}, with no converged refit. More draws may help."
+                f"{self.k_limit:.2g}, and no refit has settled it. More draws may help."
             )
         return lines
 
@@ -83,7 +85,7 @@ def loo(posterior: "Posterior", refits: int = REFITS) -> Loo:
     draws, size = _matrix(posterior), size_of(posterior.values)
     if size < _FEWEST_DRAWS:
         raise InputError(f"CPO needs at least {_FEWEST_DRAWS} draws, and this fit has {size}")
-    efficiency = float(np.clip(posterior.diagnostics.smallest_ess / size, 0.1, 1))
+    efficiency = _efficiency(posterior)
     parts = [_smoothed(block.T, draws, efficiency) for block in posterior.cpo_blocks()]
     found = _LeftOut(*map(np.concatenate, zip(*parts, strict=True)))
     limit = min(1 - 1 / np.log10(size), 0.7)
@@ -92,15 +94,19 @@ def loo(posterior: "Posterior", refits: int = REFITS) -> Loo:
     worst = np.argsort(-found.k, kind="stable")[: min(refits, np.sum(found.k > limit))]
     for subject in worst if posterior.converged and not any(free_baselines(problem)) else ():
         with suppress(InputError):  # the others may hold nothing to fit
-            found.log_cpo[subject], other = left_out(posterior, int(subject))
+            found.log_cpo[subject], error, other = left_out(posterior, int(subject))
             found.means[subject] = _matrix(other).mean(axis=0)
-            refitted[subject], reliable[subject] = True, other.converged
+            refitted[subject], reliable[subject] = True, other.converged and error < _MOST_ERROR
     columns = {"log_cpo": found.log_cpo, "pareto_k": found.k}
     frame = pd.DataFrame(columns | {"refit": refitted, "reliable": reliable}, by_id(problem.table))
     shifts = (draws.mean(axis=0) - found.means) / draws.std(axis=0, ddof=1)
     influence = influence_frame(problem, found.mean_log - found.log_cpo, shifts, [*posterior.draws])
     effective = float((found.log_mean - found.log_cpo).sum())
     return Loo(frame, influence, effective, limit, problem, posterior.converged)
+
+
+def _efficiency(posterior: "Posterior") -> float:
+    return float(np.clip(posterior.diagnostics.smallest_ess / size_of(posterior.values), 0.1, 1))
 
 
 def _matrix(posterior: "Posterior") -> Floats:
@@ -111,6 +117,7 @@ def _smoothed(log_likelihood: Floats, draws: Floats, efficiency: float) -> _Left
     """Pareto-smoothed importance sampling, from log-likelihoods as (subject, draw)."""
     from arviz_stats.base.array import array_stats  # slow to import
 
+    psislw: Any = array_stats.psislw  # in 0.8 and 1.x alike, it takes minus the log weights
     log_likelihood = np.ascontiguousarray(log_likelihood)
     size = log_likelihood.shape[1]
     weights, k = np.full(log_likelihood.shape, 1 / size), np.zeros(len(log_likelihood))
@@ -118,7 +125,7 @@ def _smoothed(log_likelihood: Floats, draws: Floats, efficiency: float) -> _Left
     for at in np.flatnonzero(~(np.ptp(log_likelihood, axis=1) < 1e-9)):
         k[at] = np.inf
         with suppress(ValueError), np.errstate(all="ignore"):  # a stuck chain has a level tail
-            logs, tail = array_stats.psislw(log_likelihood[at], r_eff=efficiency)  # it negates
+            logs, tail = psislw(log_likelihood[at], r_eff=efficiency)
             weights[at], k[at] = np.exp(logs), np.where(np.isfinite(tail), tail, np.inf)
     top = log_likelihood.max(axis=1)
     scaled = np.exp(log_likelihood - top[:, None])
@@ -128,8 +135,8 @@ def _smoothed(log_likelihood: Floats, draws: Floats, efficiency: float) -> _Left
     return _LeftOut(log_cpo, k, log_likelihood.mean(axis=1), log_mean, weights @ draws)
 
 
-def left_out(posterior: "Posterior", subject: int) -> tuple[float, "Posterior"]:
-    """A subject's log CPO by a refit without them, and that refit.
+def left_out(posterior: "Posterior", subject: int) -> tuple[float, float, "Posterior"]:
+    """A subject's log CPO by a refit without them, its Monte Carlo error, and that refit.
 
     The CPO is the ratio of the two posteriors' constants. Bridge sampling (Meng and Wong 1996)
     finds it from both sets of draws, where a mean over either alone may rest on a few.
@@ -151,4 +158,8 @@ def left_out(posterior: "Posterior", subject: int) -> tuple[float, "Posterior"]:
         return special.expit(without - log_cpo).sum() - special.expit(log_cpo - within).sum()
 
     both = np.concatenate([within, without])
-    return float(brentq(imbalance, both.min() - 1, both.max() + 1)), refit  # pyright: ignore[reportArgumentType]
+    root: Any = brentq(imbalance, both.min() - 1, both.max() + 1)
+    # The error rests on the effective number of draws at which the two posteriors meet.
+    meeting = special.expit(both - root) @ special.expit(root - both)
+    meeting *= min(_efficiency(posterior), _efficiency(refit))
+    return root, 1 / np.sqrt(meeting + 1e-300), refit

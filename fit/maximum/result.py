@@ -147,6 +147,8 @@ class MLFit(FitResult):
 
     def plausible(self, most: int) -> Values:
         self.require_maximum()
+        if not self.names:
+            return self.reached
         sizes, directions = np.linalg.eigh(self._uncertainty)
         root = directions * np.sqrt(np.maximum(sizes, 0)) @ directions.T
         steps = stream(DEFAULT_SEED, "plausible").standard_normal((most // 2, len(root))) @ root
