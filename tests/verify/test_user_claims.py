@@ -171,3 +171,28 @@ def test_bad_file_is_refused_with_the_cause(load, text, message):
     with pytest.raises(model.InputError, match=r"claims\.toml") as error:
         load(text)
     assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("baseline", "t"),
+    [
+        ({"cumulative": "t + (1 - cos(75*t))/75"}, [0.1, 4]),
+        ({"cumulative": "t + (1 - cos(75*t))/75"}, 3.02),
+        ({"rate": "1 + 50*exp(-((t - 2)/0.005)**2)"}, [0.1, 4]),
+    ],
+)
+def test_a_baseline_too_quick_for_the_grid_refutes_no_true_rate(check, baseline, t):
+    of = model.load({"kind": "mpp", "recurrent": {"baseline": {"family": "custom"} | baseline}})
+    assert check("intensity(t, m) == dmu(t)", {"t": t, "m": [0, 5]}, of).verdict == "holds"
+
+
+@pytest.mark.parametrize(
+    ("statement", "where", "verdict"),
+    [
+        ("mean_lifetime() > 1", {"alpha": [2, 3]}, "holds"),
+        ("mean_lifetime() > 1e3", {"alpha": [2, 3]}, "refuted"),
+        ("hazard(t, m) / m > 0", BOX, "inconclusive"),
+    ],
+)
+def test_an_infinite_side_can_satisfy_an_inequality(check, statement, where, verdict):
+    assert check(statement, where).verdict == verdict

@@ -117,7 +117,12 @@ def search(sides: Sides, spans: Mapping[str, Span], trial: Trial, probes: int = 
     ties = rng.permutation(np.flatnonzero(found.suspect & ~found.clear))
     suspects = [*found.worst(found.gap, found.clear, 2), *found.worst(found.score, found.clear, 2)]
     suspects += [*np.flatnonzero(found.excess == np.inf)[:1], *np.sort(ties)[:2], *ties]
-    undecided = list(np.flatnonzero(~found.defined)[:1])
+    # An infinite side may satisfy an inequality, unless it comes of a division by 0.
+    beyond = np.flatnonzero(found.excess == -np.inf)
+    undecided = list(np.flatnonzero(~found.defined & (found.excess != -np.inf))[:1])
+    for index in dict.fromkeys([*beyond[:2], *beyond[-1:]]):
+        if not sides.confirm or sides.confirm(named(found.points[index]))[0] != "holds":
+            undecided.append(index)
     probed = np.flatnonzero(found.defined)[::-1][:probes]
     for index in [*list(dict.fromkeys(suspects))[:MAX_CONFIRMATIONS], *probed]:
         simple = _shrink(sample, box, found, index)

@@ -95,7 +95,7 @@ def _precisely(model: Model, statement: Call, point: Point) -> tuple[Finding, fl
             return "unknown", np.nan, np.nan
         excess, sizes = violation(statement.name, left - right), [abs(x) for x in seen if x]
         if mpmath.isinf(excess):
-            return "fails" if excess > 0 else "unknown", float(left), float(right)
+            return "fails" if excess > 0 else "holds", float(left), float(right)
         error = max(sizes, default=0) * mpmath.mpf(10) ** (20 - _ARITHMETIC_DIGITS)
         for node, value in given.items():
             moved = sides(given | {node: value + slack[node]})

@@ -19,7 +19,7 @@ from ...model import InputError, Model
 from ...model.expressions import Call, Node
 from ...model.symbols import Floats
 from ...theory.laws import law_of
-from ..formulas import arithmetic, bounded, leaves_of, sides_of, walk
+from ..formulas import QUADRATURE, arithmetic, bounded, leaves_of, sides_of, walk
 from .cells import Cells
 from .estimates import ESTIMATORS, OVER_LIFETIMES, OVER_WINDOWS, STEPS, Estimate, Reading
 from .paths import FOREVER, Paths, Simulator, simulate
@@ -30,6 +30,8 @@ LONE_STEP = 0.04
 """Half a window's width in log time: on a grid, and around a single time."""
 MIN_NEIGHBOURS = 50
 """A time is used if so many occurrences lie beside it, which keeps ratios of estimates stable."""
+RESOLUTION = 1e-4
+"""A window is used if Simpson's rule gives each baseline's integral over it this closely."""
 COUNTS = 8
 MAX_COUNT = 60
 MAX_TALLY = 10_000
@@ -54,6 +56,18 @@ def observed_until(model: Model, horizon: float | None, covariates: Mapping[str,
     """The model with every subject alike, and nobody lost before the horizon."""
     fixed = {x: {"family": "constant", "value": covariates.get(x, 0)} for x in model.covariates}
     return model.replace(design={"covariates": fixed, "horizon": horizon})
+
+
+def _resolves(model: Model, edges: Floats, covariates: Mapping[str, float]) -> Mask:
+    """Where the baselines are smooth across five edges, as the estimate of the bias assumes."""
+    smooth = np.ones(edges.shape[1:], dtype=bool)
+    for total, rate in (("mu(t)", "t * dmu(t)"), ("H(t)", "t * h(t)")):
+        level, slope = (theory.evaluate(model, x, t=edges, **covariates) for x in (total, rate))
+        with np.errstate(all="ignore"):
+            added, width = level[2:] - level[:-2], np.log(edges[2:] / edges[:-2])
+            simpson = (slope[:-2] + 4 * slope[1:-1] + slope[2:]) * width / 6
+            smooth &= (abs(simpson - added) <= RESOLUTION * added + QUADRATURE * level[2:]).all(0)
+    return smooth
 
 
 @dataclass(frozen=True)
@@ -88,6 +102,8 @@ class Comparison:
         self.t = np.array(spread)[:, None]
         self.m = np.array(window.counts[: None if "m" in self.uses else 1])[None, :]
         self.usable = np.ones((self.t.size, self.m.size), dtype=bool)
+        self.resolved = True
+        """False if a baseline changes too fast for some window, as at a jump or a narrow peak."""
         self.arguments = {leaf: self._arguments(leaf) for leaf in observables(statement)}
         self.times = np.unique([times for times, _ in self.arguments.values()])
         self.counts = max(COUNTS, *(int(m.max()) + 1 for _, m in self.arguments.values()))
@@ -118,8 +134,11 @@ class Comparison:
         log_edges = np.log(np.where(valid, t, self.t)) + self.step * STEPS[:, None, None]
         edges = np.exp(log_edges.round(10))
         if leaf.name in OVER_WINDOWS:
+            smooth = _resolves(self.model, edges, self.window.covariates)
             for jump in law_of(self.model).breaks:
-                valid &= (jump <= edges[0]) | (jump >= edges[-1])
+                smooth &= (jump <= edges[0]) | (jump >= edges[-1])
+            self.resolved &= bool(smooth.all())
+            valid &= smooth
         self.usable &= valid
         return edges, np.where(valid, m, 0).astype(np.intp)
 

@@ -17,7 +17,6 @@ from ...events.table import DEATH, EVENT
 from ...model.compiled import compiled
 from ...model.expressions import Call, Node
 from ...model.symbols import Floats
-from ...theory.laws import law_of
 from ..evidence import Evidence, Verdict
 from ..formulas import sides_of
 from .comparison import Comparison, observables
@@ -46,8 +45,7 @@ def log_e_value(observed: Floats, expected: Floats) -> tuple[float, int]:
 def rescale(comparison: Comparison, part: str, setting: str, false_alarm: float) -> Evidence | None:
     """Evidence if the test refutes, else None: not being rejected confirms nothing."""
     claimed, window, model = claimed_rate(comparison.statement), comparison.window, comparison.model
-    jumps = any(window.times[0] <= jump <= window.times[1] for jump in law_of(model).breaks)
-    if claimed is None or comparison.t.size == 1 or jumps:
+    if claimed is None or comparison.t.size == 1 or not comparison.resolved:
         return None
     t, m = np.linspace(*window.times, _NODES), comparison.m.T
     rate = theory.evaluate(model, claimed[1], t=t, m=m, **window.covariates) + 0 * t * m
