@@ -196,3 +196,11 @@ def test_a_baseline_too_quick_for_the_grid_refutes_no_true_rate(check, baseline,
 )
 def test_an_infinite_side_can_satisfy_an_inequality(check, statement, where, verdict):
     assert check(statement, where).verdict == verdict
+
+
+def test_a_heavy_tail_refutes_no_true_variance(gmpp):
+    heavy = gmpp.replace(alpha=0, frailty={"family": "lognormal", "variance": 200})
+    claim = verify.claim(
+        "mine", heavy, "count_variance_alive(t) == mu(t) + 200*mu(t)**2", {"t": [0.1, 4]}
+    )
+    assert verify.check_claim(claim).passed

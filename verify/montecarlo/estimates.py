@@ -60,18 +60,20 @@ def _rate(r: Reading, kind: int, count: Any) -> Estimate:
     return _ratio(r.around(kind, count), r.around(EXPOSURE, count))
 
 
-def _mean_count(counted: Floats, subjects: Floats) -> Estimate:
-    return _ratio(counted, subjects, np.minimum(counted, subjects))
+def _mean_count(r: Reading, counted: Floats, subjects: Floats, power: int = 1) -> Estimate:
+    """Its support is at most Lyapunov's ratio for that power of the count."""
+    second, third = r.tally.count_powers[[2 * power, 3 * power]]
+    return _ratio(counted, subjects, np.minimum(counted, subjects).clip(max=second**3 / third**2))
 
 
 def _count_variance(r: Reading) -> Estimate:
     # The event that follows m others raises the square of the count by 2m + 1.
-    mean = _mean_count(r.at(EVENTS), r.n)
+    mean = _mean_count(r, r.at(EVENTS), r.n, power=2)
     return mean._replace(value=2 * r.at(EVENTS, TIMES_COUNT) / r.n + mean.value - mean.value**2)
 
 
 def _count_variance_alive(r: Reading) -> Estimate:
-    mean = _mean_count(r.at(AT_RISK, TIMES_COUNT), r.at(AT_RISK))
+    mean = _mean_count(r, r.at(AT_RISK, TIMES_COUNT), r.at(AT_RISK), power=2)
     return mean._replace(value=r.at(AT_RISK, TIMES_SQUARE) / r.at(AT_RISK) - mean.value**2)
 
 
@@ -88,13 +90,15 @@ OVER_WINDOWS: Mapping[str, Estimator] = {
     "intensity": lambda r: _rate(r, EVENTS, r.m),
     "marginal_hazard": lambda r: _rate(r, DEATHS, ANY_COUNT),
     "count_pmf_at_death": lambda r: _share(r.around(DEATHS, r.m), r.around(DEATHS)),
-    "mean_count_at_death": lambda r: _mean_count(r.around(DEATHS, TIMES_COUNT), r.around(DEATHS)),
+    "mean_count_at_death": lambda r: _mean_count(
+        r, r.around(DEATHS, TIMES_COUNT), r.around(DEATHS)
+    ),
 }
 AT_TIMES: Mapping[str, Estimator] = {
     "survival": lambda r: _share(r.at(AT_RISK), r.n),
     "count_pmf": lambda r: _share(r.at(AT_RISK, r.m), r.at(AT_RISK)),
-    "mean_count": lambda r: _mean_count(r.at(EVENTS), r.n),
-    "mean_count_alive": lambda r: _mean_count(r.at(AT_RISK, TIMES_COUNT), r.at(AT_RISK)),
+    "mean_count": lambda r: _mean_count(r, r.at(EVENTS), r.n),
+    "mean_count_alive": lambda r: _mean_count(r, r.at(AT_RISK, TIMES_COUNT), r.at(AT_RISK)),
     "count_variance": _count_variance,
     "count_variance_alive": _count_variance_alive,
     "rmst": lambda r: _ratio(r.at(EXPOSURE), r.n, r.at(DEATHS)),

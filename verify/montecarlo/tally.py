@@ -27,9 +27,13 @@ class Tally:
     lifetimes: Floats
     """For the final count and the exit time: the sums of powers 1, 2 and 3, if all die."""
     subjects: Floats
+    count_powers: Floats
+    """Over all subjects, the sums of powers 0 to 6 of the last count, which show a heavy tail."""
 
     def whole(self) -> "Tally":
-        return Tally(self.times, self.sums[:1], self.lifetimes[:1], self.subjects[:1])
+        return Tally(
+            self.times, self.sums[:1], self.lifetimes[:1], self.subjects[:1], self.count_powers
+        )
 
 
 def tally(paths: Paths, times: tuple[float, ...], counts: int, look: int) -> Tally:
@@ -42,21 +46,24 @@ def _tally(paths: Paths, times: tuple[float, ...], counts: int, look: int) -> Ta
     guide = np.searchsorted(edges, np.arange(_GUIDE + 1) * (times[-1] / _GUIDE * (1 - 1e-12)))
     sums = np.zeros((BATCHES, len(edges), counts + 3, 4))
     lifetimes = np.zeros((BATCHES, 2, 3))
-    subjects = np.zeros(BATCHES)
+    subjects, powers = np.zeros(BATCHES), np.zeros(7)
     for table in paths.added_at(look):
         _add_rows(table.offsets, _starts(table), table.stop, table.status, edges, guide, sums)
         if paths.model.design.horizon in (None, FOREVER):
             ends = np.where(table.died, [table.counts, table.exit], np.nan).reshape(2, BATCHES, -1)
             lifetimes += np.stack([(ends**power).sum(axis=2) for power in (1, 2, 3)]).T
         subjects += table.n_subjects // BATCHES
+        with_rows = np.bincount(np.diff(table.offsets))[1:]
+        powers += with_rows @ np.vander(np.arange(len(with_rows), dtype=float), 7, increasing=True)
     sums[:, :, ANY_COUNT] += sums[:, :, :ANY_COUNT].sum(axis=2)
     np.cumsum(sums, axis=1, out=sums)
     sums[:, :-1, :, EXPOSURE] += sums[:, :-1, :, AT_RISK] * edges[:-1, None]
     sums, lifetimes, subjects = map(leave_one_out, (sums, lifetimes, subjects))
     if look == 0:
-        return Tally(edges, sums, lifetimes, subjects)
+        return Tally(edges, sums, lifetimes, subjects, powers)
     last = tally(paths, times, counts, look - 1)
-    return Tally(edges, sums + last.sums, lifetimes + last.lifetimes, subjects + last.subjects)
+    totals = sums + last.sums, lifetimes + last.lifetimes, subjects + last.subjects
+    return Tally(edges, *totals, powers + last.count_powers)
 
 
 _remembered = lru_cache(maxsize=36)(_tally)
