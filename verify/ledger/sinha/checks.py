@@ -11,7 +11,7 @@ from scipy.special import gammainc
 
 from ....model.symbols import Floats, Formula, compute, compute_all
 from ...claims import Algebra, Check, Mean, Shown, Trial, together
-from ...evidence import Evidence
+from ...evidence import Display, Evidence
 from .draws import Draws
 from .joint import ANYONE, RANGES, STUDY, Factor, Subject, gamma_kernel, joint, log, symbol
 
@@ -19,6 +19,12 @@ Sides = Callable[[], tuple[Formula, Formula]]
 Moves = Mapping[str, Mapping[Formula, Formula]]
 """Changes of the parameters, each under its name in words."""
 
+STUDY_LEGEND = (
+    "Algebra and the search use three subjects i, of whom 1 and 3 die, and compare logarithms: the "
+    "model's joint density is on the left. mu_0, H_0 and h_0 are the baselines at exit, marked si "
+    "for subject i, and itj marks that subject's event j. In interval j of a panel, N_j is the "
+    "count, V_j is 1 if the subject was examined, and mu_j is the increment of mu0."
+)
 _CHANCES = (0.2, 0.5, 0.8)
 
 
@@ -28,6 +34,19 @@ def without_chart(check: Check) -> Check:
 
 def without_display(check: Check) -> Check:
     return lambda trial: check(replace(trial, displays=[]))
+
+
+def in_words(text: str, check: Check) -> Check:
+    """For a formula that is too long to show."""
+    return Shown(text, None, without_display(check))
+
+
+def with_legend(legend: str, check: Check) -> Check:
+    def explained(trial: Trial) -> Iterator[Evidence]:
+        trial.displays.append(Display(legend))
+        yield from check(trial)
+
+    return explained
 
 
 def algebra(text: str, sides: Sides, relation: str = "==", **where: Any) -> Check:
@@ -83,7 +102,7 @@ def likelihood(text: str, printed: Factor, derived: Factor, draws: Draws, moves:
         lambda: (joint([derived]), log(product(printed)())),
     )
     routes = together(without_display(same), reweighted(printed, draws, moves))
-    return Shown(text, partial(printed, ANYONE), routes)
+    return with_legend(STUDY_LEGEND, Shown(text, partial(printed, ANYONE), routes))
 
 
 def conditional(
@@ -101,7 +120,7 @@ def conditional(
         proportional(product(printed), derived, of),
         reweighted(density, draws, {f"{of} moved to {to}": {of: to}}),
     )
-    return Shown(text, partial(printed, ANYONE), routes)
+    return with_legend(STUDY_LEGEND, Shown(text, partial(printed, ANYONE), routes))
 
 
 def gamma_slope(value: Formula, density: Callable[[], Formula], law: Sides) -> Check:

@@ -43,4 +43,6 @@ def simulated_times(
 
     cells = [f"{name}, {fate}" for fate in FATES for name in means]
     claimed = [mean for _, mean in means.values()] * len(FATES)
-    return Mean(f"{text}; u = mu0(t_j) / mu0(t) for {m} events", values, claimed, cells, effort=0.5)
+    return Mean(
+        f"{text}; u = mu0(t_j) / mu0(t) for {m} events", values, claimed, cells, effort=0.75
+    )

@@ -11,7 +11,7 @@ from ....model.seeds import stream
 from ....model.symbols import Floats, Formula
 from ...claims import Check
 from . import draws
-from .checks import Sides, gamma_draws, gamma_slope, is_gamma
+from .checks import Sides, gamma_draws, gamma_slope, is_gamma, with_legend
 from .joint import (
     INCREMENTS,
     STUDY,
@@ -29,6 +29,10 @@ from .setting import EVENTS, model
 PRECISION = 3
 gamma = [symbol(f"gamma_{j}", 0.1, 3) for j in (1, 2, 3)]
 """The prior mean of each piece's increment."""
+_LEGEND = (
+    "N_ij is the count of subject i in piece j of time. mu_2 is the increment of mu0 over piece 2, "
+    "and gamma_2 its prior mean. The search compares log slopes, with the model's on the left."
+)
 _NO_DEATH = {"baseline": {"family": "piecewise", "cuts": [1], "rates": [0, 0]}}
 _PROCESS = model(
     "cost", variance=0, alpha=0, recurrent=EVENTS | {"precision": PRECISION}, terminal=_NO_DEATH
@@ -75,9 +79,10 @@ def studies(n: int, seed: int) -> dict[str, Floats | float]:
 def baseline_is_gamma(text: str, law: Sides, study: Sequence[Subject] = STUDY) -> Check:
     """The second increment's full conditional: read off the joint density, and simulated."""
     value = INCREMENTS[1]
-    return is_gamma(
+    check = is_gamma(
         text,
         law,
         partial(gamma_slope, value, lambda: joint([panel_counts], study) + prior(1, value)),
         partial(gamma_draws, value, studies, STUDY[1].N[1] > 0),
     )
+    return with_legend(_LEGEND, check)

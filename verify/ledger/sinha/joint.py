@@ -63,7 +63,7 @@ class Subject:
 
 def subject(label: str, m: int, delta: int, examined: Sequence[int] = (1, 1)) -> Subject:
     events = [
-        tuple(symbol(f"{name}_{label}e{j + 1}", 0.1, 2) for name in ("dmu", "mu", "H"))
+        tuple(symbol(x.format(f"{label}t{j + 1}"), 0.1, 2) for x in ("mu_{}'", "mu_{}", "H_{}"))
         for j in range(m)
     ]
     mu, H, h = (symbol(f"{name}_0{label and 's'}{label}", 0.1, 3) for name in ("mu", "H", "h"))
@@ -88,7 +88,7 @@ ANYONE = replace(
     subject("", 0, 0, [symbol(f"V_{j}", 0, 1, whole=True) for j in (1, 2)]),
     delta=symbol("delta", 0, 1, whole=True),
     m=symbol("m", 0, 7, whole=True),
-    jumps=symbol("prod_dmu", 0.1, 3),
+    jumps=symbol("Pi", 0.1, 3),
 )
 """A subject whose history is symbols too, for display and for simulated values."""
 

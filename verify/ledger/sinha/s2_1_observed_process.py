@@ -42,11 +42,13 @@ CLAIMS = [
             )
         ],
         corrected=[
-            says(
-                "mean_count(t) == dmu(t) * rmst(t)",
-                _MORTAL,
-                note="At a constant intensity, the right side is the mean of N(min(t, T)).",
-                effort=0.1,
+            without_chart(
+                says(
+                    "mean_count(t) == dmu(t) * rmst(t)",
+                    _MORTAL,
+                    note="At a constant intensity, the right side is the mean of N(min(t, T)).",
+                    effort=0.1,
+                )
             )
         ],
         finding="The printed process falls to 0 at death, so it is no counting process. What is "

@@ -26,6 +26,8 @@ CAR = model(
 ).replace(design={"covariates": {"x": {"family": "uniform", "low": -2, "high": 2}}, "horizon": 2})
 _COEFFICIENTS = {"beta_1": 1, "the power in (2.17)": 1, "beta_2": 1.5, "alpha": 1.5}
 _SHARE = 0.1
+_DIGITS = 7
+"""To which the forward equations are trusted."""
 
 
 def _limit_of_bias(t: Floats, alpha: Floats) -> tuple[Floats, Floats]:
@@ -39,7 +41,7 @@ def _limit_of_bias(t: Floats, alpha: Floats) -> tuple[Floats, Floats]:
     weights = theory.evaluate(CAR, "count_pmf(t, m) * (1 + m*variance)**alpha", m=m, **at)
     arms = theory.evaluate(CAR, "marginal_hazard(t)", **at)[:, 0] / weights.sum(axis=1)
     bias = arms[1] / arms[0] / np.exp(CAR.values["terminal.effects.x"])
-    return np.maximum(bias, 1 / bias), np.ones_like(bias)
+    return np.maximum(bias, 1 / bias).round(_DIGITS), np.ones_like(bias)
 
 
 def cox_estimates(of: Model, trial: Trial, look: int) -> Cells:
@@ -79,7 +81,7 @@ def _future_matters(of: Model) -> Check:
         return theory.evaluate(of, "K(m, mu(2), H(1)) / K(m, mu(2), 0)", m=[1, 3])
 
     text = f"alpha = {of.values['alpha']:g}; P(T > 1) given one event by 1, and k more by 2"
-    return Mean(text, alive, chances, ["k = 0", "k = 2"], effort=0.5)
+    return Mean(text, alive, chances, ["k = 0", "k = 2"], effort=0.75)
 
 
 _POSITIVE, _NEGATIVE = {"alpha": (0.05, 3)}, {"alpha": (-2, -0.05)}
@@ -99,7 +101,7 @@ CLAIMS = [
                 "the risk sets are a biased sample, so in large samples the estimate of "
                 "exp(beta_2) is off by a factor above 1.",
                 None,
-                Numbers("CAR, x = 0 against -1", _limit_of_bias, {"t": 1, "alpha": 1.5}, ">", 1e-7),
+                Numbers("CAR, x = 0 against -1", _limit_of_bias, {"t": 1, "alpha": 1.5}, ">"),
             )
         ],
         corrected=[

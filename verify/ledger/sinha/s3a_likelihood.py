@@ -78,7 +78,7 @@ def _marginal(alpha: Floats, eta: Floats, beta_1: Floats, beta_2: Floats) -> tup
     seen = {"x": table.fixed["x"], "m": table.counts, "delta": table.died}
     seen |= {"mu_0": draws.cumulative(EVENTS, table.exit), "h_0": rate(DEATH, table.exit)}
     seen |= {"H_0": draws.cumulative(DEATH, table.exit)}
-    seen |= {"prod_dmu": np.multiply.reduceat(jumps, table.offsets[:-1])}
+    seen |= {"Pi": np.multiply.reduceat(jumps, table.offsets[:-1])}
     values = given | {name: np.asarray(x)[:, None] for name, x in seen.items()}
     integrand = np.exp(compute(log(complete(ANYONE)), values | {"w": np.exp(_LOG_W)}) + _LOG_W)
     effects = {"recurrent.effects.x": beta_1, "terminal.effects.x": beta_2}
@@ -104,7 +104,7 @@ CLAIMS = [
         "The likelihood of the event times",
         [
             likelihood(
-                "one subject's factor, where prod_dmu is the product of dmu0 over its events",
+                "one subject's factor, where Pi is the product of dmu0 over its events",
                 l_1,
                 event_times,
                 draws.exact,
@@ -140,11 +140,11 @@ CLAIMS = [
         "The observed likelihood integrates the frailties out",
         [
             Shown(
-                "for each subject, the likelihood that recurra fits is",
+                "with Pi the product of dmu0 over its events, a subject contributes",
                 lambda: sp.Integral(complete(ANYONE), (ANYONE.w, 0, sp.oo)),
                 together(
                     Numbers(
-                        "a death after two events, and a censored subject with one",
+                        "against the likelihood that recurra fits, for a death and a survivor",
                         _marginal,
                         {"alpha": (-1, 2), "eta": (0.6, 5), "beta_1": (-1, 1), "beta_2": (-1, 1)},
                         accuracy=1e-7,
@@ -166,7 +166,7 @@ CLAIMS = [
         "The posterior is the likelihoods times the frailty density times the prior",
         [
             likelihood(
-                "one subject's factor, with exp(-w, eta) read as a product",
+                "one subject's factor, with exp(-w, eta) read as a product and Pi as in (3.1)",
                 complete,
                 lambda s: joint(EXACT, [s]),
                 draws.exact,
@@ -182,14 +182,15 @@ CLAIMS = [
         "The gamma process has mean gamma(t) and variance gamma(t) / c",
         [
             algebra(
-                "the mean of a sum of increments Ga(c dgamma, c)",
+                "the derived mean of a sum of two increments Ga(c gamma_j, c)",
                 lambda: (increment(0, 1) + increment(1, 1), gamma[0] + gamma[1]),
             ),
             algebra(
-                "its variance", lambda: (covariance((0, 1), (0, 1)), (gamma[0] + gamma[1]) / c)
+                "the derived variance of that sum",
+                lambda: (covariance((0, 1), (0, 1)), (gamma[0] + gamma[1]) / c),
             ),
             Mean(
-                f"simulated gamma processes with c = {PRECISION}, at t = 2",
+                f"gamma processes with c = {PRECISION}, at t = 2",
                 _moments,
                 [_PRIOR_MEAN, _PRIOR_MEAN / PRECISION],
                 ["the mean", "the variance"],

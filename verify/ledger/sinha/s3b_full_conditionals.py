@@ -11,7 +11,7 @@ from ....model.symbols import Formula
 from ...claims import Check, Claim, Shown
 from ...evidence import Verdict
 from . import draws
-from .checks import algebra, gamma_draws, gamma_slope, is_gamma, without_display
+from .checks import algebra, gamma_draws, gamma_slope, in_words, is_gamma, without_display
 from .gamma_process import baseline_is_gamma, gamma
 from .joint import (
     ANYONE,
@@ -19,6 +19,7 @@ from .joint import (
     PANEL,
     STUDY,
     SURVIVALS,
+    Factor,
     Subject,
     alpha,
     beta_1,
@@ -81,7 +82,12 @@ def _concave(text: str, curvature: Callable[[], Formula], **where: Any) -> Check
     return algebra(text, lambda: (curvature(), 0), "<=", **where)
 
 
-def _with_normal_prior(factors: Sequence[Any], of: Formula, study: Sequence[Subject]) -> Formula:
+def _also_concave(case: str, curvature: Callable[[], Formula], **where: Any) -> Check:
+    text = f"the second derivative is not positive for {case}"
+    return in_words(f"{text}.", _concave(text, curvature, **where))
+
+
+def _with_normal_prior(factors: Sequence[Factor], of: Formula, study: Sequence[Subject]) -> Formula:
     return sp.expand((joint(factors, study) - of**2 / (2 * sigma**2)).diff(of).diff(of))
 
 
@@ -102,7 +108,6 @@ def _of_interval(
 
 
 _CURVATURE = "the second derivative of the log conditional of"
-_MILD = {"alpha": (-1, 1), "h_01": (0.3, 0.95), "h_02": (0.3, 0.95)}
 
 CLAIMS = [
     Claim(
@@ -165,11 +170,9 @@ CLAIMS = [
                 for of in (beta_1, beta_2, alpha)
             ),
             *(
-                without_display(
-                    _concave(
-                        f"{_CURVATURE} {of}, for a grouped death",
-                        partial(_with_normal_prior, PANEL, of, STUDY[:1]),
-                    )
+                _also_concave(
+                    f"the conditional of {of}, for a grouped death",
+                    partial(_with_normal_prior, PANEL, of, STUDY[:1]),
                 )
                 for of in (beta_2, alpha)
             ),
@@ -183,8 +186,8 @@ CLAIMS = [
         [_concave(f"{_CURVATURE} eta, for n subjects and a Ga(a, b) prior", _of_eta)],
         condition="n >= 2 (1 - a), which two subjects always satisfy.",
         under_condition=[
-            _concave("the same, from n = 2 on", _of_eta, n=range(2, 51), eta=(0.01, 1000)),
-            without_display(_concave("one subject", _of_eta, n=1, a=(0.5, 3), eta=(0.01, 1000))),
+            _also_concave("n from 2 to 50", _of_eta, n=range(2, 51), eta=(0.01, 1000)),
+            _also_concave("n = 1, and a from 0.5 to 3", _of_eta, n=1, a=(0.5, 3), eta=(0.01, 1000)),
         ],
         finding="A diffuse gamma prior is log-convex, and one subject does not outweigh it. Two "
         "do, so the paper's own analysis is safe.",
@@ -203,8 +206,8 @@ CLAIMS = [
         condition="the prior is log-concave, and either each death has r >= 1, or R is at least a "
         "quarter of the number of deaths.",
         under_condition=[
-            without_display(_concave("r >= 1", partial(_of_interval, R), r=(1, 4))),
-            without_display(_concave("R >= 1/4", partial(_of_interval, R), R=(0.25, 4))),
+            _also_concave("r from 1 to 4", partial(_of_interval, R), r=(1, 4)),
+            _also_concave("R from 0.25 to 4", partial(_of_interval, R), R=(0.25, 4)),
         ],
         corrected=[
             _concave(

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
 import sympy as sp
 
+from ....model.seeds import stream
 from ....model.symbols import Floats, Formula
 from ...claims import Check, Claim, Mean, together
 from ...evidence import Verdict
-from . import draws
 from .checks import algebra, without_chart
 from .event_times import history
 from .joint import (
@@ -51,7 +52,7 @@ def _frailty_given_one_event() -> list[tuple[str, Formula]]:
 
 
 def _squared_deviation(n: int, seed: int) -> Floats:
-    return (draws.exact(n, seed)["w"] - 1) ** 2
+    return (np.asarray(GMPP.frailty.draw(stream(seed), n)) - 1) ** 2
 
 
 def _variance_is(claimed: Formula) -> Check:
@@ -62,7 +63,7 @@ def _variance_is(claimed: Formula) -> Check:
     value = float(claimed.subs(eta, 1 / GMPP.values["frailty.variance"]))
     return together(
         algebra("the variance of the frailty, from its density", sides, eta=(0.6, 2.9)),
-        Mean("the variance of simulated frailties at eta = 2", _squared_deviation, value, effort=1),
+        Mean("the variance of simulated frailties at eta = 2", _squared_deviation, value, effort=4),
     )
 
 
@@ -94,11 +95,13 @@ CLAIMS = [
         "sinha/4.1-shape",
         "Whether the Weibull hazard falls is decided by nu < 0",
         [
-            says(
-                _STEP.format(">="),
-                _FALLING,
-                _SHORT | {_SHAPE: (0.1, 3)},
-                note="So it would not fall for any nu from 0.1 to 3.",
+            without_chart(
+                says(
+                    _STEP.format(">="),
+                    _FALLING,
+                    _SHORT | {_SHAPE: (0.1, 3)},
+                    note="So it would not fall for any nu from 0.1 to 3.",
+                )
             ),
             algebra(
                 "and for nu < 0 the formula would be a hazard, which is not negative",
@@ -107,7 +110,11 @@ CLAIMS = [
             ),
         ],
         corrected=[
-            says(_STEP.format("<"), _FALLING, _SHORT | {_SHAPE: (0.1, 0.99)}, note="For nu < 1."),
+            without_chart(
+                says(
+                    _STEP.format("<"), _FALLING, _SHORT | {_SHAPE: (0.1, 0.99)}, note="For nu < 1."
+                )
+            ),
             says(
                 _STEP.format(">="),
                 _FALLING,

@@ -137,7 +137,10 @@ CLAIMS = [
                 "the posterior times the squared node is a gamma kernel with this shape",
                 lambda: (_weighted(2)[0], eta - ANYONE.m - ANYONE.delta),
             ),
-            algebra("and this rate", lambda: (_weighted(2)[1], eta - ANYONE.mu - ANYONE.H)),
+            algebra(
+                "that kernel has this rate, and has a finite integral only if both are positive",
+                lambda: (_weighted(2)[1], eta - ANYONE.mu - ANYONE.H),
+            ),
             Mean(
                 "the node at eta = 10, for a death after one event", _nodes, _inverse_cpo, effort=1
             ),

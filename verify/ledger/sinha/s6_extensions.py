@@ -178,7 +178,7 @@ CLAIMS = [
     Claim(
         "sinha/6.2",
         "The accelerated intensity dmu0(t w) has cumulative mu0(w t)",
-        [_accelerated(jacobian=False)],
+        [without_chart(_accelerated(jacobian=False))],
         condition="dmu0(t w) is the differential of mu0(t w) in t, which carries a factor w.",
         under_condition=[without_chart(_accelerated(jacobian=True))],
         finding="The notation has two readings. Only w mu0'(w t) dt agrees with the likelihood "

@@ -9,7 +9,7 @@ from ....model.symbols import Formula
 from ...claims import Check, Claim, Shown
 from ...evidence import Verdict
 from . import draws
-from .checks import conditional, proportional
+from .checks import STUDY_LEGEND, conditional, proportional, with_legend
 from .gamma_process import baseline_is_gamma, gamma
 from .joint import (
     ANYONE,
@@ -128,17 +128,20 @@ CLAIMS = [
     Claim(
         "sinha/app2-beta1",
         "The conditional of beta_1",
-        [_panel(_beta_1, beta_1, beta_1 - sp.Rational(2, 3))],
+        [_panel(_beta_1, beta_1, beta_1 - sp.Rational(2, 5))],
         finding="It is what the Poisson counts of the examined intervals give.",
     ),
     Claim(
         "sinha/app2-beta2",
         "The conditional of beta_2",
         [
-            Shown(
-                "for three subjects, with the free index i taken as the last",
-                _one_factor,
-                proportional(_one_factor, PANEL_WITH_EXACT_DEATHS, beta_2),
+            with_legend(
+                STUDY_LEGEND,
+                Shown(
+                    "for three subjects, with the free index i taken as the last",
+                    _one_factor,
+                    proportional(_one_factor, PANEL_WITH_EXACT_DEATHS, beta_2),
+                ),
             )
         ],
         corrected=[
