@@ -43,7 +43,8 @@ def in_words(text: str, check: Check) -> Check:
 
 def with_legend(legend: str, check: Check) -> Check:
     def explained(trial: Trial) -> Iterator[Evidence]:
-        trial.displays.append(Display(legend))
+        if Display(legend) not in trial.displays:
+            trial.displays.append(Display(legend))
         yield from check(trial)
 
     return explained
