@@ -1,8 +1,10 @@
 """Observable quantities derived from a model's definition, as formulas and as numbers."""
 
 from . import laplace
+from .estimands import ESTIMANDS, estimand
 from .high_precision import Estimate, precise, precise_with_error
 from .language import parse
+from .limits import LIMITS, limit
 from .nodes import Unavailable
 from .numeric import evaluate
 from .proof import prove
@@ -12,14 +14,18 @@ from .symbolic import derive
 
 __all__ = [
     "CONSTANTS",
+    "ESTIMANDS",
+    "LIMITS",
     "QUANTITIES",
     "Estimate",
     "Step",
     "Unavailable",
     "derivation",
     "derive",
+    "estimand",
     "evaluate",
     "laplace",
+    "limit",
     "parse",
     "precise",
     "precise_with_error",

@@ -72,6 +72,11 @@ QUANTITIES: dict[str, Quantity] = {
     "marginal_hazard": Quantity(
         (t,), "the hazard of death, given alive", lambda law: law.alive(law.hazard) / law.alive()
     ),
+    "marginal_intensity": Quantity(
+        (t,),
+        "the intensity of events, given alive",
+        lambda law: law.alive(law.intensity) / law.alive(),
+    ),
     "count_pmf": Quantity(
         (t, m), "P(N(t) = m given T > t)", lambda law: law.alive(ONE, m) / law.alive()
     ),

@@ -88,6 +88,7 @@ Estimator = Callable[[Reading], Estimate]
 OVER_WINDOWS: Mapping[str, Estimator] = {
     "hazard": lambda r: _rate(r, DEATHS, r.m),
     "intensity": lambda r: _rate(r, EVENTS, r.m),
+    "marginal_intensity": lambda r: _rate(r, EVENTS, ANY_COUNT),
     "marginal_hazard": lambda r: _rate(r, DEATHS, ANY_COUNT),
     "count_pmf_at_death": lambda r: _share(r.around(DEATHS, r.m), r.around(DEATHS)),
     "mean_count_at_death": lambda r: _mean_count(
