@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from .options import SEED, AllJobs, Json, ModelFile, Report, Seed, workers
+from .options import SEED, AllJobs, Checkpoint, Json, ModelFile, Report, Scheduler, Seed, workers
 from .terminal import progress_display
 
 
@@ -18,6 +18,8 @@ def calibrate(
     n: Annotated[int, Parameter(name=["--subjects", "-n"], help="Subjects in each.")] = 100,
     seed: Seed = SEED,
     jobs: AllJobs = None,
+    scheduler: Scheduler = None,
+    checkpoint: Checkpoint = None,
     report: Report = None,
     json: Json = None,
 ) -> int:
@@ -31,7 +33,14 @@ def calibrate(
     check_outputs([report, json], [model])
     with progress_display() as progress:
         result = verify.calibrate(
-            load(model), replicates, n=n, seed=seed, jobs=workers(jobs), progress=progress
+            load(model),
+            replicates,
+            n=n,
+            seed=seed,
+            jobs=workers(jobs),
+            progress=progress,
+            scheduler=scheduler,
+            checkpoint=checkpoint,
         )
     options = f"--replicates {replicates} -n {n} --seed {seed}"
     command = f"recurra calibrate {shlex.quote(str(model))} {options}"

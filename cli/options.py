@@ -26,6 +26,12 @@ AllJobs = Annotated[
 ]
 Report = Annotated[Path | None, Parameter(help="Write a PDF report to this file.")]
 Json = Annotated[Path | None, Parameter(help="Write the evidence to this JSON file.")]
+Scheduler = Annotated[
+    str | None, Parameter(help="Run on the workers of this Dask scheduler: tcp://host:port.")
+]
+Checkpoint = Annotated[
+    Path | None, Parameter(help="Save finished work in this folder, and resume from it.")
+]
 
 
 def workers(jobs: int | None) -> int:

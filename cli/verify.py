@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from .options import SEED, AllJobs, Json, Level, Report, Seed, workers
+from .options import SEED, AllJobs, Checkpoint, Json, Level, Report, Scheduler, Seed, workers
 from .terminal import progress_display
 
 DEFAULT_REPORT = Path("recurra-report.pdf")
@@ -18,6 +18,8 @@ def verify(
     level: Level = "standard",
     seed: Seed = SEED,
     jobs: AllJobs = None,
+    scheduler: Scheduler = None,
+    checkpoint: Checkpoint = None,
     report: Report = None,
     json: Json = None,
 ) -> int:
@@ -33,7 +35,15 @@ def verify(
     pdfs = list({path.absolute(): path for path in wanted}.values())
     check_outputs([*pdfs, json], _inputs(claims))
     with progress_display() as progress:
-        result = run(claims, level=level, seed=seed, jobs=workers(jobs), progress=progress)
+        result = run(
+            claims,
+            level=level,
+            seed=seed,
+            jobs=workers(jobs),
+            progress=progress,
+            scheduler=scheduler,
+            checkpoint=checkpoint,
+        )
     return finish(result, pdfs, json, workers(jobs))
 
 

@@ -9,12 +9,13 @@ from itertools import groupby
 from pathlib import Path
 
 from ..model.errors import InputError, shown, whole_number
+from ..model.files import FilePath
 from ..model.seeds import DEFAULT_SEED
 from .claims import Claim, check_claim, load_claims
 from .claims.engine import command
 from .evidence import ClaimResult, Run
 from .levels import Level, level_named
-from .runner import Progress, run_tasks, silent
+from .runner import Progress, Runner, run_tasks, silent
 
 Target = str | Path | Claim
 
@@ -25,12 +26,16 @@ def run(
     seed: int = DEFAULT_SEED,
     jobs: int = 1,
     progress: Progress = silent,
+    scheduler: str | None = None,
+    checkpoint: FilePath | None = None,
 ) -> Run:
     """Check the claims that the targets name: globs of built-in ids, claims files or claims.
 
     With no targets, check every built-in claim, the planted faults and the calibration.
+    With a `checkpoint` folder, the built-in checks already in it are not run again.
     """
     depth, seed = level_named(level), whole_number("seed", seed)
+    runner = Runner(jobs, scheduler, checkpoint, f"{depth} {seed}")
     targets = [targets] if isinstance(targets, Target) else targets
     claims = _chosen(targets or ["*"])
     # Neighbouring built-in claims share simulations, so they stay with one worker.
@@ -42,9 +47,9 @@ def run(
         progress("claims", done, len(claims))
 
     advance(0)
-    if whole_number("jobs", jobs, least=1) == 1:
+    if jobs == 1 and scheduler is None and checkpoint is None:
         tasks = [[claim] for task in tasks for claim in task]
-    for found in run_tasks(partial(_check_all, level=depth, seed=seed), tasks, jobs):
+    for found in run_tasks(partial(_check_all, level=depth, seed=seed), tasks, runner, key=_ids):
         results += found
         advance(len(results))
     replay = command(targets, depth, seed)
@@ -57,13 +62,18 @@ def run(
 
     planted = [fault for fault in FAULTS if fault.gross or depth.name == "deep"]
     check = partial(check_fault, level=depth, seed=seed)
-    faults = list(run_tasks(check, planted, jobs, "planted faults", progress))
-    calibration, sampler_faults = run_calibrations(depth.name, seed, jobs, progress)
+    faults = list(run_tasks(check, planted, runner, "planted faults", progress, lambda x: x.id))
+    calibration, sampler_faults = run_calibrations(depth.name, seed, runner, progress)
     return Run(depth.name, seed, replay, results, calibration, faults + sampler_faults, errata())
 
 
 def _check_all(claims: Sequence[Claim | str], level: Level, seed: int) -> list[ClaimResult]:
     return [check_claim(_built_in()[x] if isinstance(x, str) else x, level, seed) for x in claims]
+
+
+def _ids(claims: Sequence[Claim | str]) -> str | None:
+    """A user's claim may have changed under its id, so it gets no key and is always checked."""
+    return repr(claims) if all(isinstance(claim, str) for claim in claims) else None
 
 
 def _built_in() -> dict[str, Claim]:

@@ -9,7 +9,7 @@ from ...model.errors import whole_number
 from ...model.seeds import child_seed
 from ..charts import Chart, Panel, Series
 from ..evidence import CalibrationResult, Verdict
-from ..runner import Progress, run_tasks, silent
+from ..runner import Jobs, Progress, run_tasks, silent
 from . import uniformity
 from .experiment import DRAWS, Experiment, Replicate
 
@@ -28,13 +28,13 @@ def run_experiment(
     replicates: int,
     seed: int,
     false_alarm: float,
-    jobs: int = 1,
+    jobs: Jobs = 1,
     progress: Progress = silent,
 ) -> CalibrationResult:
     """A correct sampler is refuted with probability at most `false_alarm`."""
     count = whole_number("replicates", replicates, 1, MAX_REPLICATES)
     seeds = [child_seed(seed, "calibration", index) for index in range(count)]
-    done = list(run_tasks(experiment.replicate, seeds, jobs, id, progress))
+    done = list(run_tasks(experiment.replicate, seeds, jobs, id, progress, key=str))
     ranked = [replicate for replicate in done if replicate.error is None]
     ranks = {
         name: [one.ranks[name] for one in ranked] for name in (ranked[0].ranks if ranked else ())

@@ -3,12 +3,14 @@
 from typing import Any, NamedTuple
 
 from ...fit.problem import Structure
-from ...model import Model, load
+from ...model import Model, dumps, load
 from ...model.errors import whole_number
+from ...model.files import FilePath
 from ...model.seeds import DEFAULT_SEED, child_seed
+from ..checkpoint import function_digest
 from ..evidence import CalibrationResult, FaultResult
 from ..levels import CALIBRATION_FALSE_ALARM, LEVELS
-from ..runner import Progress, silent
+from ..runner import Jobs, Progress, Runner, silent
 from .experiment import Experiment
 from .faults import FAULTS
 from .judge import run_experiment
@@ -31,10 +33,13 @@ def calibrate(
     seed: int = DEFAULT_SEED,
     jobs: int = 1,
     progress: Progress = silent,
+    scheduler: str | None = None,
+    checkpoint: FilePath | None = None,
 ) -> CalibrationResult:
     """Simulation-based calibration of `fit.bayes`, or of `sampler`, on the model's priors.
 
-    Each replicate has n subjects, observed as the model's design says.
+    Each replicate has n subjects, observed as the model's design says. With a `checkpoint`
+    folder, the replicates already in it are not run again.
     """
     loaded = load(model)
     experiment = ParametricExperiment(loaded, whole_number("n", n, 2, MAX_SUBJECTS), sampler)
@@ -42,8 +47,10 @@ def calibrate(
     title = f"{loaded.kind} model, {loaded.frailty.family} frailty, {n:,} subjects"
     replay = f"verify.calibrate(model, {replicates}, n={n}, seed={seed})"
     id = f"calibration/{loaded.kind}"
+    scope = "" if checkpoint is None else f"{dumps(loaded)} {n} {function_digest(sampler)}"
+    runner = Runner(jobs, scheduler, checkpoint, scope)
     return run_experiment(
-        experiment, id, title, replay, replicates, seed, false_alarm, jobs, progress
+        experiment, id, title, replay, replicates, seed, false_alarm, runner, progress
     )
 
 
@@ -79,7 +86,7 @@ def built_in(level: str) -> list[Calibration]:
 
 
 def run_calibrations(
-    level: str, seed: int, jobs: int, progress: Progress
+    level: str, seed: int, jobs: Jobs, progress: Progress
 ) -> tuple[list[CalibrationResult], list[FaultResult]]:
     """The level's calibrations, which share one false-alarm budget, and its planted faults."""
     chosen, replay = built_in(level), f"recurra verify --level {level} --seed {seed}"
