@@ -11,10 +11,11 @@ from .data import in_options
 from .derive import derive
 from .fit import fit
 from .simulate import simulate
+from .study import study
 from .terminal import complain, errors, output
 from .verify import verify
 
-COMMANDS = (verify, simulate, derive, calibrate, fit)
+COMMANDS = (verify, simulate, derive, calibrate, fit, study)
 BAD_INPUT, INTERRUPTED = 2, 130
 
 

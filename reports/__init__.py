@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .notation import to_latex
     from .pdf import write_pdf
     from .records import write_json
+    from .study import study_document
     from .verification import run_document
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "fit_document",
     "fit_record",
     "run_document",
+    "study_document",
     "to_latex",
     "to_typst",
     "write_json",
@@ -28,6 +30,7 @@ _HOMES = {
     "fit_document": "fit_report",
     "fit_record": "fit_json",
     "run_document": "verification",
+    "study_document": "study",
     "to_latex": "notation",
     "to_typst": "maths",
     "write_json": "records",

@@ -8,6 +8,7 @@ from .claims import Claim, check_claim, claim, load_claims
 from .evidence import ClaimResult, Run, Verdict
 from .identifiability import identifiability
 from .predictive import predictive_check
+from .study import run_study
 from .suite import run
 
 __all__ = [
@@ -27,4 +28,5 @@ __all__ = [
     "load_claims",
     "predictive_check",
     "run",
+    "run_study",
 ]

@@ -1,0 +1,101 @@
+"""A study's figures: a panel for each method, along one axis of the grid."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from ...verify.charts import Chart, Panel, Series
+from ...verify.study import Performance, StudyResult
+from ...verify.study.scenarios import described
+from .wording import by_term, own_rows
+
+_CURVES = 6
+_Z = 1.96
+
+Drawer = Callable[[str, list[float], Sequence[Performance]], Iterator[Series]]
+
+
+def charts(result: StudyResult) -> Iterator[Chart]:
+    axis, level = _axis(result), 100 * result.level
+
+    def estimates(name: str, x: list[float], rows: Sequence[Performance]) -> Iterator[Series]:
+        yield _points(name or "mean estimate", x, rows, "mean")
+        yield _line("truth", x, [row.truth for row in rows], "line")
+        yield _line("large-sample limit", x, [row.limit for row in rows], "dashed")
+
+    def coverage(name: str, x: list[float], rows: Sequence[Performance]) -> Iterator[Series]:
+        yield _points(name or "coverage", x, rows, "coverage", 100)
+        yield _line(f"{level:g}%", x, [level] * len(x), "dashed")
+
+    def errors(name: str, x: list[float], rows: Sequence[Performance]) -> Iterator[Series]:
+        yield _points(name or "empirical standard error", x, rows, "empirical_se")
+        yield _line("model standard error", x, [row.model_se for row in rows], "line")
+
+    def power(name: str, x: list[float], rows: Sequence[Performance]) -> Iterator[Series]:
+        yield _points(name or "rejections", x, rows, "power", 100)
+        yield _line("", x, [100 * row.power for row in rows], "line")
+        aim = 100 * result.sample_sizes[0].power if result.sample_sizes else 100 - level
+        yield _line(f"{aim:g}%", x, [aim] * len(x), "dashed")
+
+    caption = "Mean estimates, beside the truth of each method's own estimand and its limit."
+    yield from _chart(result, axis, "estimate", estimates, caption)
+    caption = "How often the interval holds the truth of the method's own estimand."
+    yield from _chart(result, axis, "coverage, %", coverage, caption)
+    caption = "The spread of the estimates, beside the standard error that the method reports."
+    yield from _chart(result, axis, "standard error", errors, caption)
+    sizes = {scenario.point["n"] for scenario in result.scenarios}
+    caption = "Power: how often no effect is rejected. A failed fit rejects nothing."
+    yield from _chart(result, "n" if len(sizes) > 1 else axis, "rejected, %", power, caption)
+
+
+def _axis(result: StudyResult) -> str:
+    """The numeric key of the grid that has the most values."""
+    numeric = [key for key, value in result.point(1).items() if not isinstance(value, str)]
+    counts = {key: len({x.point[key] for x in result.scenarios}) for key in reversed(numeric)}
+    return max(counts, key=lambda key: counts[key] + 0.5 * (key != "n" and counts[key] > 1))
+
+
+def _chart(
+    result: StudyResult, axis: str, y_label: str, draw: Drawer, caption: str
+) -> Iterator[Chart]:
+    first = result.point(1)
+    others = [
+        k for k in first if k != axis and any(x.point[k] != first[k] for x in result.scenarios)
+    ]
+    curves: dict[tuple[object, ...], list[int]] = {}
+    for scenario in result.scenarios:
+        curves.setdefault(tuple(scenario.point[k] for k in others), []).append(scenario.number)
+    panels = []
+    for title, rows in by_term(own_rows(result)).items():
+        series = []
+        for group, (values, numbers) in zip(range(_CURVES), curves.items(), strict=False):
+            ordered = sorted(numbers, key=lambda number: result.point(number)[axis])
+            x = [result.point(number)[axis] for number in ordered]
+            name = described(dict(zip(others, values, strict=True)))
+            drawn = draw(name, x, [rows[number - 1] for number in ordered])
+            series += [replace(one, group=group) for one in drawn if _has_values(one)]
+        if any(one.style == "points" for one in series):
+            panels.append(Panel(title, axis, y_label, series))
+    cut = f" Only the first {_CURVES} of {len(curves)} curves are drawn." * (len(curves) > _CURVES)
+    if panels:
+        yield Chart(f"{caption} Bars are 95% Monte Carlo intervals.{cut}", panels)
+
+
+def _has_values(series: Series) -> bool:
+    return any(math.isfinite(y) for y in series.y or ())
+
+
+def _points(
+    name: str, x: list[float], rows: Sequence[Performance], field: str, scale: float = 1
+) -> Series:
+    y = [scale * getattr(row, field) for row in rows]
+    halves = [scale * _Z * getattr(row, f"{field}_mcse") for row in rows]
+    lower, upper = ([a + sign * b for a, b in zip(y, halves, strict=True)] for sign in (-1, 1))
+    return Series(name, x, y, "points", lower, upper)
+
+
+def _line(name: str, x: list[float], y: list[float], style: str) -> Series:
+    if len(x) == 1:  # one scenario gets a short level stroke
+        half = max(abs(x[0]), 1) / 50
+        x, y = [x[0] - half, x[0] + half], y * 2
+    return Series(name, x, y, "dashed" if style == "dashed" else "line")
