@@ -48,4 +48,5 @@ def _form(table: EventTable) -> set[str]:
         for name, dtype in frame.dtypes.items()
     }
     form |= {f"{table.amount_kind}s"} if table.amount_kind else set()
+    form |= set() if table.cause is None else {"causes"}
     return form | (set() if table.cluster is None else {"clusters"})

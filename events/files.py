@@ -72,7 +72,7 @@ def _load_text(path: Path, names: set[str], columns: Columns, decimal: str | Non
     if decimal is None and separator == ";" and commas:
         decimal = cells.PROBABLY_COMMA
     # Numbers are parsed much faster on the way in than afterwards. Ids must stay as typed.
-    labels = {folded(columns.get(role, role)) for role in ("id", "cluster")}
+    labels = {folded(columns.get(role, role)) for role in ("id", "cluster", "cause")}
     sample = [row for row in split[separator][above + 1 :] if len(row) == len(headers)]
     numeric = [
         decimal in (None, ".")
@@ -167,7 +167,7 @@ def write(table: EventTable, path: FilePath) -> None:
 
 def _escape(frame: pd.DataFrame, keep_factors: bool) -> None:
     for name in frame.columns:
-        column, label = frame[name], name in ("id", "cluster")
+        column, label = frame[name], name in ("id", "cluster", "cause")
         is_factor = isinstance(column.dtype, pd.CategoricalDtype)
         if column.dtype.kind in "biuf" or (is_factor and keep_factors):
             continue

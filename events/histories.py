@@ -32,6 +32,7 @@ class Rows:
     amount: Any = None
     death_after: Any = None
     cluster: Any = None
+    cause: Any = None
 
     def __getitem__(self, index: NDArray[Any]) -> "Rows":
         if index.dtype == bool and index.all():
@@ -136,6 +137,7 @@ def assemble(
     ids: NDArray[Any],
     clusters: NDArray[Any] | None,
     amount_kind: Literal["count", "cost"] | None,
+    causes: pd.Index | None,
 ) -> EventTable:
     """The canonical table of sorted rows that passed `check`."""
     died = np.zeros(len(ids), bool)
@@ -144,6 +146,9 @@ def assemble(
     if rows.death_after is not None:
         inexact = rows.death & (rows.death_after < rows.stop)
         death_after[rows.subject[inexact]] = rows.death_after[inexact]
+    cause = np.full(len(ids), -1)
+    if causes is not None:
+        cause[rows.subject[rows.death]] = rows.cause[rows.death]
     rows, excluded = _without_instants(rows, ids, died)
     rows = _with_exits(_merged(rows, covariates))
     first, last = rows.first, rows.last
@@ -170,6 +175,7 @@ def assemble(
         amount=None if rows.amount is None else np.array(rows.amount),
         amount_kind=amount_kind,
         death_after=None if np.isnan(death_after[kept]).all() else death_after[kept],
+        cause=None if causes is None else pd.Categorical.from_codes(cause[kept], causes),
         excluded=excluded,
     )
 

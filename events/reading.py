@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..model.errors import InputError, shown
 from ..model.files import FilePath
 from ..model.symbols import Floats
-from . import cells, files, histories, matrix
+from . import causes, cells, files, histories, matrix
 from .formulas import Terms
 from .histories import Rows
 from .problems import Problems, listed
@@ -116,6 +116,11 @@ class _Reader:
             raise InputError("codes describe a status column, and there is none")
         status = Status(role["status"], codes, problems) if "status" in role else None
         rows = self._intervals() if "upper" in role else self._rows(status)
+        labels = None
+        if "cause" in role:
+            rows.cause, labels = causes.decode(role["cause"])
+            if not role.keys() & {"status", "death", "upper"}:
+                rows.death = rows.cause >= 0
         if "start" in role:
             rows.start = self._time("start")
             backwards = (rows.stop < rows.start) & ~self.unplaced
@@ -135,12 +140,14 @@ class _Reader:
             if trim_overlaps:
                 rows.start = histories.trimmed_starts(rows)
             histories.check(rows, problems, counts=kind == "count")
+            if "cause" in role:
+                causes.check(rows, problems)
             if status:
                 status.advise(rows, problems)
             if "time" in role and not kind and not problems.found:
                 self._check_event_list(rows)
         problems.raise_any()
-        return histories.assemble(rows, self.covariates, self.ids, clusters, kind)
+        return histories.assemble(rows, self.covariates, self.ids, clusters, kind, labels)
 
     def _rows(self, status: Status | None) -> Rows:
         stop = self._time("time" if "time" in self.role else "stop")

@@ -6,7 +6,7 @@ from ..model.errors import InputError, shown, suggestion
 
 TIMES = ("time", "start", "stop", "lower", "upper")
 OUTCOMES = ("status", "event", "death")
-ROLES = ("id", "cluster", *TIMES, *OUTCOMES, "count", "cost", "death_after")
+ROLES = ("id", "cluster", *TIMES, *OUTCOMES, "count", "cost", "death_after", "cause")
 Columns = Mapping[str, str | None]
 
 
@@ -82,7 +82,7 @@ def _check_form(roles: set[str], headers: Sequence[str]) -> None:
             "the data need a time column, or start and stop, or lower and upper; "
             f"found {' and '.join(sorted(times)) or 'none'}. {advice}"
         )
-    if not interval and not roles & {*OUTCOMES, "count", "cost"}:
+    if not interval and not roles & {*OUTCOMES, "count", "cost", "cause"}:
         raise InputError(f"the data need a status, event, death, count or cost column. {advice}")
     rivals = [("status", "event"), ("status", "death"), ("count", "cost")]
     for one, other in rivals + [("upper", role) for role in (*OUTCOMES, "death_after")]:

@@ -52,6 +52,8 @@ class EventTable:
     amount_kind: Literal["count", "cost"] | None = None
     death_after: Floats | None = None
     """For each subject, death lies in (death_after, exit]. NaN if it is exact or was not seen."""
+    cause: pd.Categorical | None = None
+    """For competing risks, each subject's cause of death, as text; missing for the living."""
     excluded: tuple[Excluded, ...] = ()
     """The subjects and events that were left out, and why."""
 
@@ -134,7 +136,8 @@ class EventTable:
         lengths = np.diff(self.offsets)[chosen]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         rows = np.repeat(self.offsets[chosen] - offsets[:-1], lengths) + np.arange(offsets[-1])
-        by_row, by_subject = ("stop", "status", "given_start", "amount"), ("cluster", "death_after")
+        by_row = ("stop", "status", "given_start", "amount")
+        by_subject = ("cluster", "death_after", "cause")
         arrays = {
             name: values[index]
             for names, index in [(by_row, rows), (by_subject, chosen)]
@@ -177,6 +180,9 @@ class EventTable:
         if self.death_after is not None:
             lower = self.death_after[self.subject]
             columns["death_after"] = np.where(self.status == DEATH, lower, np.nan)
+        if self.cause is not None:
+            dying = np.where(self.status == DEATH, self.subject, -1)
+            columns["cause"] = self.cause.take(dying, allow_fill=True)
         if self.cluster is not None:
             columns["cluster"] = self.cluster[self.subject]
         for name, values in self.row_covariates().items():

@@ -3,34 +3,23 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ... import events
-from ...events import DEATH, EVENT, EventTable, Terms
+from ...events import EventTable, Terms
 from ...events.problems import listed
 from ...model.errors import InputError, shown, suggestion
 from ...model.symbols import Floats
 from ..sampling.diagnostics import ConvergenceWarning
+from ..spells import by_row, by_subject, nothing_seen
 from .from_arrays import check_weights, estimate
 from .likelihood import Ties
 from .result import CoxFit, Source
-from .risk_sets import Ints
 
 OUTCOMES = ("death", "event", "first_event")
-
-
-class _Spells(NamedTuple):
-    """Stretches of time at risk."""
-
-    start: Floats | None
-    stop: Floats
-    events: Ints
-    row: Ints
-    """The row of the table that has each one's covariates."""
-    subject: Ints
 
 
 def cox(
@@ -63,7 +52,7 @@ def cox(
     changing = any(each.per_row for each in [design, *extras.values()])
     if stratum is not None:
         changing |= (stratum != stratum[table.offsets[:-1]][table.subject]).any()
-    spells = _by_subject(table) if outcome == "death" and not changing else _by_row(table, outcome)
+    spells = by_subject(table) if outcome == "death" and not changing else by_row(table, outcome)
 
     def by_spell(values: events.Covariates) -> Floats:
         if not values.per_row and len(spells.subject) == table.n_subjects:
@@ -90,7 +79,7 @@ def cox(
         numbers.get("offset"),
         ties,
         robust,
-        no_events="" if spells.events.any() and weights is None else _nothing_seen(table, outcome),
+        no_events="" if spells.events.any() and weights is None else nothing_seen(table, outcome),
     )
     if not result.converged:
         warnings.warn(result.message, ConvergenceWarning, stacklevel=2)
@@ -102,14 +91,6 @@ def _one_term(table: EventTable, role: str, term: Any) -> events.Covariates:
     if values is None or len(values.names) != 1 or values.encoder.levels:
         raise InputError(f"{role} = {shown(term)}: must name one numeric term, such as 'log(x)'")
     return values
-
-
-def _nothing_seen(table: EventTable, outcome: str) -> str:
-    if outcome == "death":
-        hint = "; for its events use outcome='event', or give their column the role death"
-        return "the table has no deaths" + hint * bool(table.counts.any() and not table.died.any())
-    hint = "; for its deaths use outcome='death'"
-    return "the table has no events" + hint * bool(table.died.any())
 
 
 def _check_form(table: EventTable, outcome: str, ties: str) -> None:
@@ -145,26 +126,4 @@ def _with_gaps_filled(table: EventTable) -> EventTable:
         status=status,
         varying=None if table.varying is None else table.varying.take(rows),
         amount=None if table.amount is None else np.where(gap, np.nan, table.amount[rows]),
-    )
-
-
-def _by_subject(table: EventTable) -> _Spells:
-    start = None if table.given_start is None else table.entry
-    subjects = np.arange(table.n_subjects)
-    return _Spells(start, table.exit, table.died.astype(np.int64), table.offsets[:-1], subjects)
-
-
-def _by_row(table: EventTable, outcome: str) -> _Spells:
-    """Rows of no length hand their events to the row that ends at that time."""
-    happened = table.status == (DEATH if outcome == "death" else EVENT)
-    is_spell = table.stop > table.start
-    is_spell[table.offsets[:-1]] = True
-    if outcome == "first_event":
-        happened &= table.earlier_events == 0
-        is_spell &= table.earlier_events == 0
-    rows = is_spell.nonzero()[0]
-    count, start = np.add.reduceat(happened, rows, dtype=np.int64), table.start[rows]
-    count[start == table.stop[rows]] = 0  # at entry, in no risk set
-    return _Spells(
-        start if start.any() else None, table.stop[rows], count, rows, table.subject[rows]
     )

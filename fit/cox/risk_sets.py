@@ -1,13 +1,12 @@
 """Who is at risk at each event time, laid out once for every evaluation of the likelihood."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...model.symbols import Floats
-
-Ints: TypeAlias = NDArray[np.int64]
+from ..spells import Ints
 
 
 class RiskSets(NamedTuple):
