@@ -1,9 +1,10 @@
 """One chain of the collapsed sampler: its start, its warm-up and its draws."""
 
 from copy import deepcopy
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import special
 
 from ...model import InputError
 from ...model.symbols import Floats
@@ -112,15 +113,24 @@ class Chain:
         return into
 
     def warm_up(self, rng: np.random.Generator) -> None:
-        """Climb to the mode for the crude baselines, and correct its normal law by pilot runs."""
+        """Find the normal law at the mode for the average baselines, and correct it by a pilot."""
         self.state.units[a.RESIDUAL] = rng.standard_normal(self.state.units.shape[1])
+        self._climb(tolerance=10)
+        early = self.run(Draws.empty(self.layout, 24), rng).rows(slice(8, None))
+        if not self.state.is_cost:  # there the frailties go with the baseline
+            steps: list[Any] = [special.logsumexp(x, 0, keepdims=True) - np.log(len(x)) for x in early[2:]]
+            theta = early.theta.mean(axis=0, keepdims=True)
+            self.move_to(Draws(theta, early.log_frailties[-1:], *steps), rng)
+            self._climb(tolerance=0.5)
+        self.tune(self.pilot(120, rng), 0.5)
+
+    def _climb(self, tolerance: float) -> None:
         self.mean = self.state.theta[self.free]
-        if peak := climb(self, self.mean, tolerance=1, steps=25):
+        if peak := climb(self, self.mean, tolerance, steps=25):
             sizes, directions = np.linalg.eigh(peak.covariance)
-            self.mean, self.covariance = peak.z, directions * np.minimum(sizes, 4) @ directions.T
-        self(self.mean[None])
-        for length, worth in ((20, 0), (40, 0.25), (140, 0.5)):
-            self.tune(self.pilot(length, rng)[length // 4 :], worth)
+            self.mean = peak.z + np.clip(peak.covariance @ peak.gradient, -1, 1) * (peak.gap < 1)
+            self.covariance = directions * np.minimum(sizes, 4) @ directions.T
+        self((peak.z if peak else self.mean)[None])
 
     def pilot(self, length: int, rng: np.random.Generator) -> Floats:
         """The next draws of theta alone."""
@@ -130,8 +140,8 @@ class Chain:
     def tune(self, theta: Floats, worth: float) -> None:
         """Move the slices' law towards these draws, each `worth` that share of a fresh one."""
         z, size = theta[:, self.free], worth * len(theta)
-        trust = size / (size + 6 * len(self.free))
-        self.mean = z.mean(axis=0)
+        trust = size / (size + 2 * len(self.free) ** 2)
+        self.mean = self.mean + size / (size + 4 * len(self.free)) * (z.mean(axis=0) - self.mean)
         self.covariance = self.covariance + trust * (np.cov(z.T) - self.covariance)
 
     def disperse(self, rng: np.random.Generator) -> None:
