@@ -10,7 +10,6 @@ import pandas as pd
 from scipy import special
 
 from ...model.errors import InputError, shown, suggestion
-from ..objective import LogLikelihood
 from ..problem import ALPHA
 from ..summary import check_level
 from .hypotheses import check_likelihood, unit_of
@@ -66,7 +65,9 @@ def _limit(fit: "MLFit", name: str, side: int, reach: float) -> float:
         nonlocal track
         if x == inside:
             return inside_excess
-        loglik, reached = nearby(LogLikelihood(fit.problem.fixing({name: float(back(x))})), track)
+        loglik, reached = nearby(
+            fit.objective_type(fit.problem.fixing({name: float(back(x))})), track
+        )
         track = reached if excess(loglik) < 0 else track
         return excess(loglik)
 

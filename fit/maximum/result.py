@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -32,17 +33,23 @@ def ml(
     death_formula: Terms = None,
     strata: str | Sequence[str] | None = None,
     fixed: Mapping[str, float] | None = None,
+    baseline: Literal["nonparametric"] | None = None,
     robust: bool = False,
 ) -> "MLFit":
     """Maximise the likelihood, with the frailties integrated out.
 
     `model` gives the structure, and values only as the start for a custom family; a kind's name
     means gamma frailty and Weibull baselines. Each stratum has its own baseline parameters.
-    `robust` errors group by cluster, else by subject.
+    `robust` errors group by cluster, else by subject. `baseline="nonparametric"` puts Breslow's
+    step functions in place of both baselines.
     """
     problem = Problem.build(
         table, model, formula, event_formula, death_formula, fixed, strata, needs_outcomes=True
     )
+    if baseline is not None:
+        from ..semiparametric.maximum import nonparametric  # it builds on this module
+
+        return nonparametric(problem, baseline, robust)
     return MLFit(problem, robust)
 
 
@@ -52,11 +59,14 @@ class MLFit(FitResult):
     `loglik` has all its constants. If the fit has not `converged`, it is the highest reached.
     """
 
+    objective_type: ClassVar[type] = LogLikelihood
+    method = "Maximum likelihood"
+
     def __init__(
         self, problem: Problem, robust: bool = False, guess: Mapping[str, Floats] | None = None
     ) -> None:
         self.problem, self.names, self.robust = problem, problem.names, robust
-        self.objective = LogLikelihood(problem)
+        self.objective: LogLikelihood = self.objective_type(problem)
         coordinates = self.objective.coordinates
         start = coordinates.standardised(guess)[0] if guess and self.names else None
         self.peak = highest(self.objective, start)
@@ -134,7 +144,7 @@ class MLFit(FitResult):
 
     def fixing(self, values: Mapping[str, float]) -> "MLFit":
         """The fit with these parameters fixed too."""
-        return MLFit(self.problem.fixing(values), self.robust, self.reached)
+        return type(self)(self.problem.fixing(values), self.robust, self.reached)
 
     def require_maximum(self) -> None:
         if not self.converged:
@@ -183,7 +193,7 @@ class MLFit(FitResult):
             height = f"NOT CONVERGED. Highest log-likelihood reached: {self.loglik:.4f}"
         fixed = ", ".join(f"{name} = {value:g}" for name, value in problem.fixed.items())
         lines = [
-            f"Maximum likelihood for the {problem.model.kind} model: {table.n_subjects:,} "
+            f"{self.method} for the {problem.model.kind} model: {table.n_subjects:,} "
             f"subjects, {events}{table.died.sum():,} deaths",
             height + "; robust errors" * self.robust,
             self.message,

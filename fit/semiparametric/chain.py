@@ -8,13 +8,14 @@ from scipy import special
 
 from ...model import InputError
 from ...model.symbols import Floats
-from ...theory.kernel import FULL_DEPTH
 from ..optimise import climb
 from . import arrays as a
 from . import loops
 from .layout import Layout
 
-_DIFFERENCE = 1e-5
+_DIFFERENCE = 1e-4
+"""That of `climb` too, so that the points for its Hessian come in equal pairs."""
+_DEPTH = 28.0
 
 
 class Draws(NamedTuple):
@@ -83,28 +84,29 @@ class Chain:
             loops.impute(state, o, state.theta[a.ALPHA] if number else 1.0, rng)
         self._settle()
 
-    def __call__(self, z: Floats) -> Floats:
+    def __call__(self, z: Floats, depth: float = _DEPTH) -> Floats:
         """The log density of theta given the rest of the state, which `climb` needs."""
         heights, (events, death) = np.empty(len(z)), self.outcomes
         for row, point in enumerate(z):
             self.state.theta[self.free] = point
-            heights[row] = loops.density(self.state, events, death, self.priors, FULL_DEPTH, False)
+            heights[row] = loops.density(self.state, events, death, self.priors, depth, False)
         return heights
 
     def with_gradient(self, z: Floats) -> tuple[Floats, Floats]:
         steps = _DIFFERENCE * np.eye(z.shape[1] + 1, z.shape[1], -1)
-        heights = self((z[:, None] + steps).reshape(-1, z.shape[1])).reshape(len(z), -1)
+        points, which = np.unique(np.vstack(z[:, None] + steps), axis=0, return_inverse=True)
+        heights = self(points)[which].reshape(len(z), -1)
         with np.errstate(invalid="ignore"):
             return heights[:, 0], (heights[:, 1:] - heights[:, :1]) / _DIFFERENCE
 
     def run(self, into: Draws, rng: np.random.Generator, thinning: int = 1) -> Draws:
         subjects, root = self.state.subjects, np.linalg.cholesky(self.covariance)
         # A small sample's posterior is far from normal, and its slices are cheap.
-        freedom, slices = min(max(subjects / 10, 5.0), 40.0), 2 if subjects > 150 else 3
+        freedom, slices = min(max(subjects / 8, 5.0), 200.0), 1 if subjects > 150 else 2
         events, death = self.outcomes
         if not loops.sweep(
-            self.state, events, death, self.priors, self.free, self.mean, root, freedom, slices,
-            thinning, np.empty((3, len(root))), rng, *into,
+            self.state, events, death, self.priors, self.free, self.mean, root, freedom, 1,
+            slices, thinning, np.empty((3, len(root))), rng, *into,
         ):  # fmt: skip
             raise InputError(
                 "the posterior is zero, or beyond the range of numbers, where the chain stands: "
@@ -113,24 +115,43 @@ class Chain:
         return into
 
     def warm_up(self, rng: np.random.Generator) -> None:
-        """Find the normal law at the mode for the average baselines, and correct it by a pilot."""
+        """Fit the ellipses' law at the mode, then at the average baselines, then to a pilot run."""
         self.state.units[a.RESIDUAL] = rng.standard_normal(self.state.units.shape[1])
-        self._climb(tolerance=10)
-        early = self.run(Draws.empty(self.layout, 24), rng).rows(slice(8, None))
+        self._climb()
+        early, share = self.run(Draws.empty(self.layout, 30), rng).rows(slice(6, None)), 0.0
         if not self.state.is_cost:  # there the frailties go with the baseline
-            steps: list[Any] = [special.logsumexp(x, 0, keepdims=True) - np.log(len(x)) for x in early[2:]]
+            steps: list[Any] = [special.logsumexp(x, 0, keepdims=True) for x in early[2:]]
+            steps = [x - np.log(len(early.theta)) for x in steps]
             theta = early.theta.mean(axis=0, keepdims=True)
             self.move_to(Draws(theta, early.log_frailties[-1:], *steps), rng)
-            self._climb(tolerance=0.5)
-        self.tune(self.pilot(120, rng), 0.5)
+            self._climb()
+            share = min(self._reweigh(size, rng) for size in (400, 800))
+        if share < 0.25 or len(self.outcomes[1].owners[0]):
+            self.tune(self.pilot(160, rng)[20:], 0.3)
 
-    def _climb(self, tolerance: float) -> None:
+    def _climb(self) -> None:
         self.mean = self.state.theta[self.free]
-        if peak := climb(self, self.mean, tolerance, steps=25):
+        if peak := climb(self, self.mean, tolerance=2, steps=25):
             sizes, directions = np.linalg.eigh(peak.covariance)
-            self.mean = peak.z + np.clip(peak.covariance @ peak.gradient, -1, 1) * (peak.gap < 1)
+            self.mean = peak.z + np.clip(peak.covariance @ peak.gradient, -1, 1) * (peak.gap < 2)
             self.covariance = directions * np.minimum(sizes, 4) @ directions.T
         self((peak.z if peak else self.mean)[None])
+
+    def _reweigh(self, size: int, rng: np.random.Generator) -> float:
+        """Correct the law by importance sampling, and return the effective share of the sample."""
+        here, white = self.state.theta[self.free], rng.standard_normal((size // 2, len(self.free)))
+        white = np.vstack([white, -white])
+        z = self.mean + 1.15 * white @ np.linalg.cholesky(self.covariance).T
+        logs = self(np.vstack([z, here]), 12.0)[:-1]
+        if not np.isfinite(top := (logs := logs + (white**2).sum(axis=1) / 2).max()):
+            return 0.0
+        weights = np.exp(logs - top)
+        weights = np.minimum(weights, np.sort(weights)[-3] + 1e-300)
+        weights /= weights.sum()
+        # The baselines' own uncertainty widens the posterior a little.
+        apart, effective = z - (mean := weights @ z), 1 / (weights @ weights)
+        self._blend(mean, 1.1 * (apart.T * weights) @ apart, effective)
+        return float(effective / size)
 
     def pilot(self, length: int, rng: np.random.Generator) -> Floats:
         """The next draws of theta alone."""
@@ -138,11 +159,16 @@ class Chain:
         return self.run(Draws(np.empty((length, len(self.state.theta))), *nothing), rng).theta
 
     def tune(self, theta: Floats, worth: float) -> None:
-        """Move the slices' law towards these draws, each `worth` that share of a fresh one."""
-        z, size = theta[:, self.free], worth * len(theta)
-        trust = size / (size + 2 * len(self.free) ** 2)
-        self.mean = self.mean + size / (size + 4 * len(self.free)) * (z.mean(axis=0) - self.mean)
-        self.covariance = self.covariance + trust * (np.cov(z.T) - self.covariance)
+        """Move the ellipses' law towards these draws, each `worth` that share of a fresh one."""
+        z = theta[:, self.free]
+        self._blend(z.mean(axis=0), np.cov(z.T), worth * len(z))
+
+    def _blend(self, mean: Floats, covariance: Floats, size: float) -> None:
+        count = len(self.free)
+        self.mean = self.mean + size / (size + 4 * count) * (mean - self.mean)
+        self.covariance = self.covariance + size / (size + count**2 + 10) * (
+            covariance - self.covariance
+        )
 
     def disperse(self, rng: np.random.Generator) -> None:
         """Step away from the other chains, so that R-hat can tell whether they meet again."""

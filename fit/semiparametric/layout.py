@@ -59,6 +59,14 @@ def observed(problem: SemiProblem, part: Part) -> Observed:
     return Observed(moments, signs, exact, row_moments(table, rows), lower, amounts)
 
 
+def design_at(problem: SemiProblem, part: Part, moments: Moments) -> Floats:
+    """A column for each of the outcome's effects."""
+    design = part.covariates
+    matrix = design.matrix[moments.row if design.per_row else moments.subject]
+    counts = part.status == DEATH and COUNT_EFFECT in problem.parameters
+    return np.column_stack([matrix, moments.count]).astype(float) if counts else matrix
+
+
 def _knots(
     seen: Observed, prior: GammaProcess, is_death: bool, may_be_exact: bool
 ) -> tuple[Floats, bool]:
@@ -122,7 +130,7 @@ class Layout:
             if k == 0 and table.amount_kind:
                 raise InputError(f"{table.amount_kind}s need baseline='gamma-process' here")
             return None
-        if not len(seen.moments.time):
+        if not (len(seen.moments.time) or prior.grid):
             raise InputError(f"no subject was at risk of {OUTCOMES[k]} for any time")
         knots, is_exact = _knots(seen, prior, k == 1, not self.is_cost)
         unit = np.sum(seen.amounts) / table.n_subjects if self.is_cost and k == 0 else 1
@@ -138,11 +146,8 @@ class Layout:
 
     def design(self, k: int, moments: Moments) -> Floats:
         """The standardised covariates at these moments."""
-        design, (_, centre, sd) = self.parts[k].covariates, self.parameters.frames[k]
-        matrix = design.matrix[moments.row if design.per_row else moments.subject]
-        if k == 1 and COUNT_EFFECT in self.problem.parameters:
-            matrix = np.column_stack([matrix, moments.count])
-        return np.ascontiguousarray((matrix - centre) / sd)
+        _, centre, sd = self.parameters.frames[k]
+        return np.ascontiguousarray((design_at(self.problem, self.parts[k], moments) - centre) / sd)
 
     def position(self, k: int, times: Floats) -> Floats:
         """A position among the cells or, for a Weibull baseline, a log time."""
@@ -201,7 +206,9 @@ class Layout:
             rows[a.SHAPE] = np.append(shapes := cells.shapes, shapes.sum())
             rows[a.COUNT] = np.bincount(cells.holding(exact.time), minlength=len(cells.knots))
             exits = np.sort(self.seen[k].moments.time[self.seen[k].signs > 0])
-            rows[a.WEIGHT] = 1.001 - np.searchsorted(exits, cells.knots, "right") / len(exits)
+            rows[a.WEIGHT] = 1.001 - np.searchsorted(exits, cells.knots, "right") / max(
+                len(exits), 1
+            )
         return a.Outcome(
             self.parameters.firsts[k],
             float(cells.precision) if cells else 0.0,

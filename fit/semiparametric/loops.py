@@ -19,7 +19,8 @@ from .arrays import Ints, Outcome, Priors, State
 # Nothing here allocates, and counting references would take most of the time.
 _loop = compiled(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 _entry = compiled(_nrt=False, no_cfunc_wrapper=True)
-_DEPTH = 18.0
+_LEAP = 2.0
+"""The angle of a Metropolis step: past a right angle, by enough to make up for rejections."""
 
 
 @_loop
@@ -125,12 +126,12 @@ def _expose(o: Outcome, priors: Priors, theta: Floats, logs: Floats, is_cost: bo
 
 
 @_loop
-def _frailty(s: State, u: float, power: float, log_mu: float, log_h: float) -> tuple[float, float]:
+def _frailty(s: State, u: float, power: float, mu: float, log_h: float) -> tuple[float, float]:
     """The log density of u = log w given a history, up to a constant, and its slope."""
     alpha, b, c, d = s.theta[a.ALPHA], s.law[0, 1], s.law[0, 2], s.law[0, 3]
-    above = math.expm1(min(u, LARGEST)) if b else 0.0
+    w, hazard = math.exp(min(u, 300.0)), math.exp(min(log_h + alpha * u, LARGEST))
+    above, mu = w - 1 if b < 1e6 else math.expm1(min(u, 300.0)), mu * w
     below = math.expm1(min(-u, LARGEST)) if c else 0.0
-    mu, hazard = math.exp(min(log_mu + u, LARGEST)), math.exp(min(log_h + alpha * u, LARGEST))
     linear = power + s.law[0, 0]
     value = (linear - d * u / 2) * u - b * (above - u) - c * (below + u) - mu - hazard
     return value, linear - d * u - b * above + c * below - mu - alpha * hazard
@@ -148,7 +149,7 @@ def _cost(o: Outcome, k: int, log_shape: float, log_precision: float) -> float:
 def _spender(s: State, o: Outcome, i: int, u: float) -> float:
     """The log density of one subject's frailty, costs and death."""
     log_precision = s.theta[a.LOG_PRECISION]
-    total = _frailty(s, u, s.logs[0, 0, i], -np.inf, s.logs[2, 0, i])[0]
+    total = _frailty(s, u, s.logs[0, 0, i], 0.0, s.logs[2, 0, i])[0]
     for k in range(o.starts[i], o.starts[i + 1]):
         log_mean = u + o.moments[a.SCORE, k] + o.moments[a.OFFSET, k]
         total += _cost(o, k, log_precision + log_mean, log_precision)
@@ -217,15 +218,11 @@ def density(
 @_loop
 def _draw_frailty(s: State, i: int, rng: Generator) -> float:
     """An exact draw, by rejection under two tangents. The mode is within one SD of the mean."""
-    mean, power, log_mu, log_h = (
-        s.out[BY_POWER, 0, i],
-        s.logs[0, 0, i],
-        s.logs[1, 0, i],
-        s.logs[2, 0, i],
-    )
+    mean, power = s.out[BY_POWER, 0, i], s.logs[0, 0, i]
+    mu, log_h = math.exp(s.logs[1, 0, i]), s.logs[2, 0, i]
     reach = 1.2 * math.sqrt(max(-2 * s.out[BY_D, 0, i] - mean * mean, 1e-30))
-    low, rise = _frailty(s, mean - reach, power, log_mu, log_h)
-    high, fall = _frailty(s, mean + reach, power, log_mu, log_h)
+    low, rise = _frailty(s, mean - reach, power, mu, log_h)
+    high, fall = _frailty(s, mean + reach, power, mu, log_h)
     if not rise > 0 > fall:
         return np.nan
     beyond = (high - low - 2 * fall * reach) / (rise - fall)
@@ -233,7 +230,7 @@ def _draw_frailty(s: State, i: int, rng: Generator) -> float:
     for _ in range(100_000):
         drop = rng.standard_exponential()
         u = mean - reach + beyond - drop / (rise if rng.random() * (fall - rise) > fall else fall)
-        if rng.standard_exponential() > top - drop - _frailty(s, u, power, log_mu, log_h)[0]:
+        if rng.standard_exponential() > top - drop - _frailty(s, u, power, mu, log_h)[0]:
             return u
     return np.nan
 
@@ -357,15 +354,16 @@ def settle(s: State, o: Outcome, is_cost: bool) -> None:
 @_entry
 def sweep(
     s: State, events: Outcome, death: Outcome, priors: Priors, free: Ints, mean: Floats,
-    root: Floats, freedom: float, slices: int, thinning: int, work: Floats, rng: Generator,
+    root: Floats, freedom: float, leaps: int, slices: int, thinning: int, work: Floats, rng: Generator,
     thetas: Floats, frailties: Floats, event_steps: Floats, death_steps: Floats,
 ) -> bool:  # fmt: skip
     """Fill the last four arrays with draws; False if the state stops being a number.
 
-    Theta moves by elliptical slices about a Student-t law with this `mean` and Cholesky `root`
-    (Nishihara, Murray and Adams 2014), which needs no step size and always moves.
+    Theta moves on ellipses about a Student-t law with this `mean` and Cholesky `root`: first by
+    Metropolis `leaps`, then by `slices`, which need no step size and always move.
     """
     theta, size, units = s.theta, len(free), s.units
+    depth = 8 + math.log(max(s.subjects, 100))  # the log posterior is then right to about 3e-4
     here, there, white = work[0], work[1], work[2]
     for draw in range(len(thetas) * thinning):
         distance = 0.0
@@ -375,25 +373,31 @@ def sweep(
                 here[p] -= root[p, q] * here[q]
             here[p] /= root[p, p]
             white[p], distance = here[p], distance + here[p] ** 2
-        # One loop holds every evaluation: the current point first, then each slice's trials.
-        done, bar, angle, low, high = -1, -np.inf, 0.0, 0.0, 0.0
-        while done < slices:
-            moments = done < 0 if s.is_cost else done == slices - 1
-            height = density(s, events, death, priors, _DEPTH, moments)
+        # One loop holds every evaluation: the current point first, then each step's trials.
+        done, bar, angle, low, high, before = -1, -np.inf, 0.0, 0.0, 0.0, 0.0
+        while True:
+            moments = done < 0 if s.is_cost else done == leaps + slices - 1
+            height = density(s, events, death, priors, depth, moments)
             height += (freedom + size) / 2 * math.log1p(distance / freedom)
-            if height > bar or (done >= 0 and high - low < 1e-12):
-                done += 1
-                if done == slices:
-                    break
-                scale = math.sqrt(
-                    (freedom + distance) / (2 * rng.standard_gamma((freedom + size) / 2))
-                )
-                for p in range(size):
-                    here[p], there[p] = white[p], scale * rng.standard_normal()
-                bar, angle = height - rng.standard_exponential(), 2 * math.pi * rng.random()
-                low, high = angle - 2 * math.pi, angle
-            elif done < 0:
+            if done < 0 and not height > bar:
                 return False
+            if height > bar or done < leaps or high - low < 1e-12:
+                if height > bar:
+                    before = height
+                    for p in range(size):
+                        here[p] = white[p]
+                done, distance = done + 1, 0.0
+                if done == leaps + slices:
+                    break
+                for p in range(size):
+                    there[p], distance = rng.standard_normal(), distance + here[p] ** 2
+                scale = rng.standard_gamma((freedom + size) / 2)
+                scale = math.sqrt((freedom + distance) / (2 * scale))
+                for p in range(size):
+                    there[p] *= scale
+                bar = before - rng.standard_exponential()
+                angle = 2 * math.pi * rng.random() if done >= leaps else _LEAP
+                low, high = angle - 2 * math.pi, angle
             else:
                 low, high = (angle, high) if angle < 0 else (low, angle)
                 angle = low + (high - low) * rng.random()

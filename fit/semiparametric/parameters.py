@@ -26,6 +26,12 @@ def _coefficients(prior: Continuous) -> list[float]:
     return [float(terms.coeff_monomial(basis)) for basis in (log_x, log_x**2, x, x**2)]
 
 
+def effect_names(problem: SemiProblem, number: int) -> list[str]:
+    design = problem.death_covariates if number else problem.event_covariates
+    names = [f"{TABLES[number]}.effects.{name}" for name in design.names]
+    return names + [COUNT_EFFECT] * (number and COUNT_EFFECT in problem.parameters)
+
+
 class Parameters:
     """Theta is standardised as the default priors are, so those are independent normals on it."""
 
@@ -36,11 +42,10 @@ class Parameters:
         self.frames: list[tuple[float, Floats, Floats]] = []
         """For each outcome: the time, and the covariates' centres and SDs, that are standard."""
         designs = problem.event_covariates, problem.death_covariates
-        for key, design in zip(TABLES, designs, strict=True):
-            names = [f"{key}.effects.{name}" for name in design.names]
+        for number, (key, design) in enumerate(zip(TABLES, designs, strict=True)):
+            names = effect_names(problem, number)
             moments = [reference.covariates[name] for name in design.names]
-            if key == "terminal" and COUNT_EFFECT in problem.parameters:
-                names, moments = [*names, COUNT_EFFECT], [*moments, (0.0, 1.0)]
+            moments += [(0.0, 1.0)] * (COUNT_EFFECT in names)
             centre, sd = np.reshape(moments, (-1, 2)).T
             movable = f"{key}.baseline.rate" not in problem.held
             self.frames.append((reference.time if movable else 1.0, centre * movable, sd))

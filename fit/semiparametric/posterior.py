@@ -84,8 +84,7 @@ class ProcessPosterior(Posterior):
 
     def cumulative(self, times: ArrayLike, outcome: str = "events") -> Floats:
         """mu0, or for "death" H0, at covariates 0 and frailty 1, as (chain, draw, time)."""
-        if (number := outcome_number(outcome)) == len(self.layout.parts):
-            raise InputError("this model has no [terminal]")
+        number = outcome_number(outcome, len(self.layout.parts))
         found = cumulative(self.layout, self.kept, number, checked_times(times), self.seed)
         return found.reshape(self.diagnostics.chains, len(found) // self.diagnostics.chains, -1)
 

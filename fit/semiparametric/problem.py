@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self, TypeAlias
 
-import numpy as np
-
 from ...model import InputError
 from ...model.errors import shown, suggestion
 from ...model.scales import parameters_of
@@ -31,9 +29,10 @@ def process_of(option: str, choice: object) -> GammaProcess | None:
     return GammaProcess()
 
 
-def outcome_number(outcome: str) -> int:
-    if outcome not in OUTCOMES:
-        raise InputError(f"outcome = {shown(outcome)}: {suggestion(outcome, OUTCOMES)}")
+def outcome_number(outcome: str, count: int) -> int:
+    """Its place among the `count` outcomes that a model has."""
+    if outcome not in OUTCOMES[:count]:
+        raise InputError(f"outcome = {shown(outcome)}: {suggestion(outcome, OUTCOMES[:count])}")
     return OUTCOMES.index(outcome)
 
 
@@ -61,8 +60,6 @@ class SemiProblem(Problem):
                 "with delayed entry the baseline of death must be parametric: the frailties of "
                 "survivors depend on the hazard before entry, which the data do not show"
             )
-        if table.amount is not None and np.isnan(table.amount).all():
-            raise InputError(f"every {table.amount_kind} is empty")
         designs = problem.event_covariates, problem.death_covariates
         return cls(table, model, *designs, {}, processes=(events, death)).fixing(problem.fixed)
 

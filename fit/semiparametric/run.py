@@ -34,7 +34,7 @@ def sample_process(
     jobs: int = 1,
     enough: float | None = None,
 ) -> Posterior:
-    """Thinning rises until the smallest effective size is `enough`: by default, a fifth of all."""
+    """Thinning rises until each effective size is `enough`: by default, an eighth of all."""
     layout, total = Layout(problem, reference), chains * draws
     if not len(layout.parameters.free):
         raise InputError("every parameter is fixed, so there is nothing to estimate")
@@ -59,7 +59,7 @@ def sample_process(
             list((pool.map if jobs > 1 else map)(run, range(chains)))
             drawn = {x: y.reshape(chains, draws) for x, y in _reported(layout, kept, seed).items()}
             diagnostics = Diagnostics.of(np.array(list(drawn.values())))
-            lack = (enough or total / 5) / max(diagnostics.smallest_ess, 1)
+            lack = (enough or total / 8) / max(diagnostics.smallest_ess, 1)
             agree = enough or diagnostics.rhat.max() <= max(RHAT_LIMIT, 1 + 20 / total)
             if effort == _MAX_EFFORT or (lack <= 1 and agree):
                 break
