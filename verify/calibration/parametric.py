@@ -105,7 +105,7 @@ class ParametricExperiment(Experiment):
                 for name, (_, domain, _) in self.model.parameters.items()
                 if name in problem.names
             }
-            derived = _pairs(unbounded) | self._curves(values)
+            derived = pairs(unbounded) | self._curves(values)
             return unbounded | derived | _data_dependent(problem, values, truth[_FRAILTY], seed)
 
     def _curves(self, values: Mapping[str, Floats]) -> dict[str, Floats]:
@@ -124,7 +124,7 @@ class ParametricExperiment(Experiment):
         return found
 
 
-def _pairs(unbounded: Mapping[str, Floats]) -> dict[str, Floats]:
+def pairs(unbounded: Mapping[str, Floats]) -> dict[str, Floats]:
     """Products and differences, which are wrong if the posterior's correlations are."""
     found = {}
     if {"alpha", "frailty.variance"} <= unbounded.keys():

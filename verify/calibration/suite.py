@@ -1,9 +1,12 @@
 """The calibrations that `recurra verify` runs, and the same for the user's own model."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import joblib
+
+from ...fit import Posterior
 from ...fit.problem import Structure
-from ...model import Model, dumps, load
+from ...model import dumps, load
 from ...model.errors import whole_number
 from ...model.files import FilePath
 from ...model.seeds import DEFAULT_SEED, child_seed
@@ -11,10 +14,13 @@ from ..checkpoint import function_digest
 from ..evidence import CalibrationResult, FaultResult
 from ..levels import CALIBRATION_FALSE_ALARM, LEVELS
 from ..runner import Jobs, Progress, Runner, silent
+from . import catalogue
 from .experiment import Experiment
 from .faults import FAULTS
-from .judge import run_experiment
+from .judge import MAX_REPLICATES, run_experiment
+from .local import PosteriorExperiment
 from .parametric import ParametricExperiment, Sampler, our_sampler
+from .trial import trial_model
 
 SUBJECTS = 100
 MAX_SUBJECTS = 100_000
@@ -29,6 +35,7 @@ def calibrate(
     *,
     n: int = SUBJECTS,
     sampler: Sampler = our_sampler,
+    posterior: Posterior | None = None,
     false_alarm: float = FALSE_ALARM,
     seed: int = DEFAULT_SEED,
     jobs: int = 1,
@@ -38,33 +45,28 @@ def calibrate(
 ) -> CalibrationResult:
     """Simulation-based calibration of `fit.bayes`, or of `sampler`, on the model's priors.
 
-    Each replicate has n subjects, observed as the model's design says. With a `checkpoint`
-    folder, the replicates already in it are not run again.
+    Each replicate has n subjects, observed as the model's design says. With a `posterior`, the
+    truth is drawn from that, and the n subjects are fitted together with the posterior's own.
+    With a `checkpoint` folder, the replicates already in it are not run again.
     """
-    loaded = load(model)
-    experiment = ParametricExperiment(loaded, whole_number("n", n, 2, MAX_SUBJECTS), sampler)
+    loaded, n = load(model), whole_number("n", n, 2, MAX_SUBJECTS)
+    experiment = ParametricExperiment(loaded, n, sampler)
+    if posterior is not None:
+        count = whole_number("replicates", replicates, 1, MAX_REPLICATES)
+        experiment = PosteriorExperiment.of(posterior, loaded, n, sampler, count, seed)
     experiment.check()
-    title = f"{loaded.kind} model, {loaded.frailty.family} frailty, {n:,} subjects"
-    replay = f"verify.calibrate(model, {replicates}, n={n}, seed={seed})"
+    title = f"{loaded.kind} model, {experiment.model.frailty.family} frailty, {n:,} subjects"
+    title += " added to a posterior's own" * (posterior is not None)
+    local = ", posterior=posterior" * (posterior is not None)
+    replay = f"verify.calibrate(model, {replicates}, n={n}{local}, seed={seed})"
     id = f"calibration/{loaded.kind}"
     scope = "" if checkpoint is None else f"{dumps(loaded)} {n} {function_digest(sampler)}"
+    if isinstance(experiment, PosteriorExperiment):
+        scope += f" {joblib.hash(dict(experiment.pool.draws))}"
     runner = Runner(jobs, scheduler, checkpoint, scope)
     return run_experiment(
         experiment, id, title, replay, replicates, seed, false_alarm, runner, progress
     )
-
-
-def trial_model(kind: str = "gmpp", frailty: str = "gamma", **tables: Any) -> Model:
-    """A two-arm trial with Weibull baselines and the default priors."""
-    outcome = {"baseline": {"family": "weibull", "rate": 1, "shape": 1}, "effects": {"x": 0}}
-    design = {
-        "covariates": {"x": {"family": "bernoulli", "p": 0.5}},
-        "dropout": {"family": "uniform", "low": 1, "high": 6},
-        "horizon": 5,
-    }
-    usual = {"alpha": 1, "recurrent": outcome, "terminal": outcome, "design": design}
-    mapping = {"kind": kind, "frailty": {"family": frailty, "variance": 1}} | usual | tables
-    return load({key: value for key, value in mapping.items() if value is not None})
 
 
 class Calibration(NamedTuple):
@@ -82,7 +84,7 @@ def built_in(level: str) -> list[Calibration]:
             ParametricExperiment(trial_model(frailty=law), SUBJECTS),
         )
         for law in laws
-    ]
+    ] + [Calibration(x.id, x.title, x.build()) for x in catalogue.CALIBRATIONS if level == "deep"]
 
 
 def run_calibrations(
@@ -98,13 +100,18 @@ def run_calibrations(
         )
 
     results = [run(*calibration, _REPLICATES[level]) for calibration in chosen]
+    planted = [
+        (
+            x.id,
+            x.description,
+            ParametricExperiment(trial_model(), SUBJECTS, x.sampler),
+            x.replicates,
+        )
+        for x in FAULTS
+        if list(LEVELS).index(level) >= list(LEVELS).index(x.level)
+    ] + [(x.id, x.title, x.build(), x.replicates) for x in catalogue.FAULTS if level == "deep"]
     faults = []
-    for fault in FAULTS:
-        if list(LEVELS).index(level) >= list(LEVELS).index(fault.level):
-            experiment = ParametricExperiment(trial_model(), SUBJECTS, fault.sampler)
-            found = run(fault.id, fault.description, experiment, fault.replicates)
-            description = f"The sampler {fault.description}."
-            faults.append(
-                FaultResult(fault.id, "sampler", description, found.verdict, found.summary)
-            )
+    for id, deed, experiment, replicates in planted:
+        found, description = run(id, deed, experiment, replicates), f"The sampler {deed}."
+        faults.append(FaultResult(id, "sampler", description, found.verdict, found.summary))
     return results, faults
