@@ -43,6 +43,8 @@ class Chain:
         self.layout, self.priors = layout, layout.parameters.priors
         self.state, self.outcomes = deepcopy((layout.state, layout.outcomes))
         self.free = layout.parameters.free
+        self.sweeps = 4 if layout.is_cost else 1
+        """For each draw. Where frailties hold alpha and the variance back, one moves little."""
         self.mean, self.covariance = self.state.theta[self.free], np.eye(len(self.free))
         self.state.theta[:] = self._crude()
         self._settle()
@@ -94,7 +96,7 @@ class Chain:
 
     def with_gradient(self, z: Floats) -> tuple[Floats, Floats]:
         steps = _DIFFERENCE * np.eye(z.shape[1] + 1, z.shape[1], -1)
-        points, which = np.unique(np.vstack(z[:, None] + steps), axis=0, return_inverse=True)
+        points, which = np.unique(np.concatenate(z[:, None] + steps), axis=0, return_inverse=True)
         heights = self(points)[which].reshape(len(z), -1)
         with np.errstate(invalid="ignore"):
             return heights[:, 0], (heights[:, 1:] - heights[:, :1]) / _DIFFERENCE
@@ -106,7 +108,7 @@ class Chain:
         events, death = self.outcomes
         if not loops.sweep(
             self.state, events, death, self.priors, self.free, self.mean, root, freedom, 1,
-            slices, thinning, np.empty((3, len(root))), rng, *into,
+            slices, self.sweeps * thinning, np.empty((3, len(root))), rng, *into,
         ):  # fmt: skip
             raise InputError(
                 "the posterior is zero, or beyond the range of numbers, where the chain stands: "
@@ -127,7 +129,7 @@ class Chain:
             self._climb()
             share = min(self._reweigh(size, rng) for size in (400, 800))
         if share < 0.25 or len(self.outcomes[1].owners[0]):
-            self.tune(self.pilot(160, rng)[20:], 0.3)
+            self.tune(self.pilot(160 // self.sweeps + 20, rng)[20:], 0.3)
 
     def _climb(self) -> None:
         self.mean = self.state.theta[self.free]

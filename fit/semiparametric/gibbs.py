@@ -34,14 +34,11 @@ def _obstacle(layout: Layout) -> str | None:
 class Gibbs(Chain):
     """Here a gamma process's level stays 0, so that its steps are the increments themselves."""
 
-    sweeps = 5
-    """For each draw. The frailties hold alpha and the variance back, so one sweep moves little."""
-
     def __init__(self, layout: Layout) -> None:
         if obstacle := _obstacle(layout):
             raise InputError(f"sampler='gibbs' needs {obstacle}: use the default sampler")
         super().__init__(layout)
-        events, death = self.outcomes
+        self.sweeps, (events, death) = 5, self.outcomes
         cells = events.intervals[a.START].astype(np.int64)
         events.cells[a.COUNT] += np.bincount(
             cells, events.intervals[a.AMOUNT], events.cells.shape[1]
@@ -86,4 +83,4 @@ class Gibbs(Chain):
 
     def disperse(self, rng: np.random.Generator) -> None:
         """Chains part from the crude start on their own."""
-        self.pilot(80, rng)
+        self.pilot(40, rng)

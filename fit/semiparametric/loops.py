@@ -354,8 +354,8 @@ def settle(s: State, o: Outcome, is_cost: bool) -> None:
 @_entry
 def sweep(
     s: State, events: Outcome, death: Outcome, priors: Priors, free: Ints, mean: Floats,
-    root: Floats, freedom: float, leaps: int, slices: int, thinning: int, work: Floats, rng: Generator,
-    thetas: Floats, frailties: Floats, event_steps: Floats, death_steps: Floats,
+    root: Floats, freedom: float, leaps: int, slices: int, thinning: int, work: Floats,
+    rng: Generator, thetas: Floats, frailties: Floats, event_steps: Floats, death_steps: Floats,
 ) -> bool:  # fmt: skip
     """Fill the last four arrays with draws; False if the state stops being a number.
 

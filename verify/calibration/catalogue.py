@@ -68,7 +68,8 @@ def _process(
     gibbs: bool = False, **model: Any,
 ) -> ProcessExperiment:  # fmt: skip
     events, death = _processes(grid)
-    subjects = SUBJECTS if form is ProcessExperiment else _FEW
+    slow = gibbs or model.get("kind") == "cost"
+    subjects = _FEW if form is not ProcessExperiment else 20 if slow else SUBJECTS
     made = form(_model(**model), subjects, (events, death if both else None))
     return replace(made, kind=Gibbs) if gibbs else made
 
