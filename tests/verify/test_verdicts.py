@@ -2,11 +2,12 @@
 
 import threading
 
+import numpy as np
 import pytest
 
 from recurra.verify import check_claim
 from recurra.verify.charts import Chart, ErrorMap
-from recurra.verify.claims import Claim, together
+from recurra.verify.claims import Claim, Estimated, Numbers, together
 from recurra.verify.claims.time_limit import within
 from recurra.verify.evidence import Evidence, Verdict
 from recurra.verify.levels import CLAIM_FALSE_ALARM
@@ -122,3 +123,21 @@ def test_time_limit_stops_stubborn_work_in_any_thread():
     assert within(10, lambda: 7) == 7
     with pytest.raises(ZeroDivisionError):
         within(10, lambda: 1 / 0)
+
+
+def test_small_box_of_whole_numbers_is_tried_in_full():
+    def evidence(wrong):
+        check = Numbers("", lambda k, x: (k != wrong, x), {"k": range(300), "x": 1})
+        return check_claim(Claim("mine", "", [check]), "quick").evidence[0]
+
+    assert evidence(-1).details["points"] == 300
+    assert evidence(173).counterexample.point == {"k": 173, "x": 1}
+
+
+@pytest.mark.parametrize(("claimed", "verdict"), [(1, "holds"), (1.15, "refuted")])
+def test_estimator_is_judged_by_its_own_errors(claimed, verdict):
+    def mean(n, seed):
+        return np.random.default_rng(seed).exponential(size=n).mean(), n**-0.5, n
+
+    check = Estimated("the mean", mean, lambda: claimed)
+    assert check_claim(Claim("mine", "", [check]), "quick").verdict == verdict

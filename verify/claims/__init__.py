@@ -1,17 +1,20 @@
 """The claims engine: declarations, the checks they are made of, and verdicts."""
 
-from .checks import Algebra, Mean, Numbers, Shown
-from .declaration import Check, Claim, Trial, together
+from .checks import Algebra, Estimated, Mean, Numbers, Shown
+from .declaration import Check, Claim, Trial, together, without_chart, without_display
 from .engine import check_claim
 from .figures import error_map
 from .files import claim, load_claims
+from .notation import Notation
 from .statement import Statement
 
 __all__ = [
     "Algebra",
     "Check",
     "Claim",
+    "Estimated",
     "Mean",
+    "Notation",
     "Numbers",
     "Shown",
     "Statement",
@@ -21,4 +24,6 @@ __all__ = [
     "error_map",
     "load_claims",
     "together",
+    "without_chart",
+    "without_display",
 ]

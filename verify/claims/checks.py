@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ...model.symbols import Floats, Formula, compute_all, exact
 from ..evidence import Display, Evidence, Verdict
 from ..formulas import QUADRATURE, Values
-from ..montecarlo.cells import judge, violation
+from ..montecarlo.cells import LOOKS, Cells, judge, violation
 from ..montecarlo.samples import Means, Sampler
 from . import wording
 from .declaration import Check, Trial
@@ -131,4 +131,32 @@ class Mean:
         subjects, seed = round(self.effort * trial.level.subjects), trial.own_seed()
         means = Means(self.sampler, claimed, self.cells, subjects, seed)
         judgement = judge(means.cells, self.relation, trial.level.tolerance, trial.false_alarm)
+        yield judgement.evidence(trial.part, self.text, seed)
+
+
+@dataclass(frozen=True)
+class Estimated:
+    """What an estimator tends to, against its claimed value, by cell. Each look has a new sample.
+
+    Given n and a seed, `estimator` returns its estimates, their standard errors, and the number of
+    occurrences behind each.
+    """
+
+    text: str
+    estimator: Callable[[int, int], tuple[ArrayLike, ArrayLike, ArrayLike]]
+    claimed: Callable[[], ArrayLike]
+    cells: Sequence[str] = ("the estimate",)
+    relation: str = "=="
+    effort: float = 0.25
+
+    def __call__(self, trial: Trial) -> Iterator[Evidence]:
+        claimed, seed = self.claimed(), trial.own_seed()
+
+        def look(index: int) -> Cells:
+            n = round(self.effort * trial.level.subjects * LOOKS[index])
+            found = (*self.estimator(n, trial.own_seed(index)), claimed)
+            estimate, error, support, right = (np.full(len(self.cells), x, float) for x in found)
+            return Cells(self.cells, estimate, right, error, support, n, np.inf)
+
+        judgement = judge(look, self.relation, trial.level.tolerance, trial.false_alarm)
         yield judgement.evidence(trial.part, self.text, seed)

@@ -47,6 +47,14 @@ def together(*checks: Check) -> Check:
     return check
 
 
+def without_chart(check: Check) -> Check:
+    return lambda trial: check(replace(trial, charts=[]))
+
+
+def without_display(check: Check) -> Check:
+    return lambda trial: check(replace(trial, displays=[]))
+
+
 @dataclass(frozen=True)
 class Claim:
     """A statement and its form: exact, exact under a `condition`, or with `exact_cases`."""

@@ -76,12 +76,19 @@ def _rounded(value: float, digits: int) -> float:
     return float(f"{value:.{digits}g}")
 
 
+def every_point(spans: list[Span], most: int) -> Floats | None:
+    """A row for each point of the box, unless it has more than `most`."""
+    sizes = [s.high - s.low + 1 if s.whole or s.low == s.high else math.inf for s in spans]
+    if math.prod(sizes) > most:
+        return None
+    axes = (span.low + np.arange(size) for span, size in zip(spans, sizes, strict=True))
+    return np.array(list(itertools.product(*axes)), dtype=float)
+
+
 def starting_points(spans: list[Span], level: Level, seed: int, rng: np.random.Generator) -> Floats:
     """A row a point: the corners, round points, those that Hypothesis likes, then random ones."""
     ends = (sorted({span.low, span.high}) for span in spans)
     corners = list(itertools.islice(itertools.product(*ends), _MAX_CORNERS))
-    if len(corners) == 1:
-        return np.array(corners, dtype=float)
     picks = rng.integers(_CHOICES, size=(level.points // 4, len(spans)))
     if level.examples:
         picks = np.concatenate([_hypothesis_picks(len(spans), level.examples, seed), picks])

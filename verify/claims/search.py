@@ -13,7 +13,7 @@ from ..evidence import Counterexample, Evidence, Verdict
 from ..formulas import Values
 from ..montecarlo.cells import violation
 from .declaration import Trial
-from .ranges import Span, nearby_points, starting_points
+from .ranges import Span, every_point, nearby_points, starting_points
 
 Point = Mapping[str, float]
 Finding = Literal["fails", "holds", "unknown"]
@@ -105,8 +105,9 @@ def search(sides: Sides, spans: Mapping[str, Span], trial: Trial, probes: int = 
         return dict(zip(names, point.tolist(), strict=True))
 
     batch = min(trial.level.points // 8, 125)
-    found = sample(starting_points(box, trial.level, trial.seed, rng))
-    for _ in range(trial.level.rounds if len(found.points) > 1 else 0):
+    listed = every_point(box, max(trial.level.points, 1))
+    found = sample(starting_points(box, trial.level, trial.seed, rng) if listed is None else listed)
+    for _ in range(trial.level.rounds if listed is None else 0):
         if not found.defined.any() or (found.gap[found.clear] > VISIBLE).any():
             break
         best = (found.worst(by, found.defined, 16) for by in (found.score, found.excess))
