@@ -1,0 +1,1 @@
+"""The claims of the review of survival and frailty models."""
