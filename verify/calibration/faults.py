@@ -96,7 +96,7 @@ FAULTS = (
         "sampler/scale", "gives a Weibull's scale as its rate", _scale_for_rate, 40, "standard"
     ),
     SamplerFault(
-        "sampler/censored", "drops the last censored interval", _last_interval_dropped, 100
+        "sampler/censored", "drops the last censored interval", _last_interval_dropped, 250
     ),
     SamplerFault("sampler/narrow", "is 20% too narrow", _too_narrow, 1000),
 )
