@@ -24,7 +24,9 @@ def drawn(**tables: object) -> Source:
     return partial(sim.simulate, model.load(mapping))
 
 
-def reshaped(n: int, seed: int, where: Callable[[events.EventTable], np.ndarray]) -> events.EventTable:
+def reshaped(
+    n: int, seed: int, where: Callable[[events.EventTable], np.ndarray]
+) -> events.EventTable:
     """The example, with the events of some subjects moved later: t becomes exit * (t/exit)**0.7."""
     table = sim.simulate(GMPP, n, seed)
     end, power = table.exit[table.subject], np.where(where(table), 0.7, 1)[table.subject]
@@ -52,13 +54,18 @@ CASES: dict[str, tuple[tuple[str, Source], tuple[str, Source]]] = {
         EXAMPLE,
         ("lognormal, variance 2", drawn(frailty={"family": "lognormal", "variance": 2})),
     ),
-    "direct-count-effect": (EXAMPLE, ("Model 1, effect 0.15", drawn(kind="model1", terminal=DIRECT))),
+    "direct-count-effect": (
+        EXAMPLE,
+        ("Model 1, effect 0.15", drawn(kind="model1", terminal=DIRECT)),
+    ),
 }
 FITTED = ("frailty-law", "direct-count-effect")
 
 
 def rejections(id: str, source: Source, n: int, replicates: int) -> str:
-    found = [verify.check(source(n, seed), "x", only=id, charts=False)[id] for seed in range(replicates)]
+    found = [
+        verify.check(source(n, seed), "x", only=id, charts=False)[id] for seed in range(replicates)
+    ]
     made = [result.p_value < 0.05 for result in found if result.p_value is not None]
     low, high = stats.binomtest(sum(made), len(made)).proportion_ci()
     return f"{np.mean(made):.1%} ({low:.1%} to {high:.1%}; {len(made)} of {replicates} tested)"

@@ -8,6 +8,7 @@ from cyclopts import App, CycloptsError, Parameter
 from ..reports.versions import version
 from .calibrate import calibrate
 from .data import in_options
+from .check import check
 from .derive import derive
 from .fit import fit
 from .simulate import simulate
@@ -15,7 +16,7 @@ from .study import study
 from .terminal import complain, errors, output
 from .verify import verify
 
-COMMANDS = (verify, simulate, derive, calibrate, fit, study)
+COMMANDS = (verify, simulate, derive, calibrate, fit, check, study)
 BAD_INPUT, INTERRUPTED = 2, 130
 
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .assessment import check_document
     from .figures import figure
     from .fit_json import fit_record
     from .fit_report import fit_document
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from .verification import run_document
 
 __all__ = [
+    "check_document",
     "figure",
     "fit_document",
     "fit_record",
@@ -26,6 +28,7 @@ __all__ = [
     "write_pdf",
 ]
 _HOMES = {
+    "check_document": "assessment",
     "figure": "figures",
     "fit_document": "fit_report",
     "fit_record": "fit_json",

@@ -7,14 +7,14 @@ from .document import Block, Column, Document, Heading, Note, Paragraph, Span, T
 from .verification import provenance
 
 _LIMITS = (
-    "A check that does not reject confirms nothing: it may only lack the events to see a departure. "
-    "Every check takes the formula as right, so a covariate that is missing or of the wrong form can "
-    "be what a check detects. Censoring is taken to be unrelated to the frailty.",
-    "No data can test coarsening at random (CAR). It is a statement about events after death, and "
-    "whatever is observed under a joint frailty model also matches a CAR model whose rates depend "
-    "on the count. So a count that predicts death rules out neither.",
-    "The last two fitted checks, frailty-law and direct-count-effect, assume the rest of the GMPP. "
-    "Where another check has ruled that model out, read them as hints.",
+    "A check that does not reject confirms nothing: it may only lack the events to see a "
+    "departure. Every check takes the formula as right, so a covariate that is missing or of the "
+    "wrong form can be what a check detects. Censoring is taken to be unrelated to the frailty.",
+    "No data can test coarsening at random (CAR). It is a statement about events after death, and"
+    " whatever is observed under a joint frailty model also matches a CAR model whose rates "
+    "depend on the count. So a count that predicts death rules out neither.",
+    "The two checks that fit models, frailty-law and direct-count-effect, assume the rest of the "
+    "GMPP. Where another check has ruled that model out, read them as hints.",
 )
 
 
@@ -59,7 +59,7 @@ def _section(check: CheckResult) -> Iterator[Block]:
     if check.statistic is None:
         yield Note(check.summary)
     else:
-        test = f"Likelihood ratio {check.statistic:.2f} on {check.df} df, p {_p(check.p_value)}. "
+        test = f"Likelihood ratio {check.statistic:.2f} on {check.df} df; p-value {_p(check.p_value)}. "
         yield Note([Span(test, "strong"), check.summary], "bad" if check.rejected else "neutral")
     yield from check.charts
 

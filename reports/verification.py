@@ -79,11 +79,12 @@ def run_document(run: Run) -> Document:
     return Document(title, subtitle, blocks)
 
 
-def provenance(command: str, seed: int) -> list[Block]:
+def provenance(command: str, seed: int | None = None) -> list[Block]:
     """The last section of any report: what a reader needs to get the same numbers."""
     rows = [
         [Span("Command", "strong"), Span(command, "code")],
-        [Span("Seed", "strong"), f"{seed}. The number of workers changes no result."],
+        *[[Span("Seed", "strong"), f"{seed}. The number of workers changes no result."]]
+        * (seed is not None),
         [Span("Versions", "strong"), ", ".join(map("\N{NO-BREAK SPACE}".join, versions().items()))],
     ]
     return [Heading("Reproducing this report"), Table([Column(), Column(stretch=1)], rows)]

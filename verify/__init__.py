@@ -2,6 +2,7 @@
 
 from .analysis import Analysis
 from .assertions import assert_calibrated, assert_follows, check_paths
+from .assumptions import check
 from .bootstrap import bootstrap_test
 from .calibration import calibrate
 from .claims import Claim, check_claim, claim, load_claims
@@ -21,6 +22,7 @@ __all__ = [
     "assert_follows",
     "bootstrap_test",
     "calibrate",
+    "check",
     "check_claim",
     "check_paths",
     "claim",

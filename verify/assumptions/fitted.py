@@ -76,7 +76,9 @@ def _baselines(mapping: dict[str, Any]) -> dict[str, str]:
 def _require_frailty(fitted: MLFit, consequence: str) -> float:
     variance, se = fitted.summary().loc["frailty.variance", ["estimate", "se"]]
     if not variance > _CLEAR_FRAILTY * se:
-        raise Untestable(f"the frailty variance, {variance:.2g}, is not clearly above 0, so {consequence}")
+        raise Untestable(
+            f"the frailty variance, {variance:.2g}, is not clearly above 0, so {consequence}"
+        )
     return float(variance)
 
 
@@ -115,7 +117,11 @@ def _frailty_law(data: Data) -> Finding:
     fits = {"gamma": gamma} | {name: found for name, found in rivals.items() if found.converged}
     best = max(fits, key=lambda name: fits[name].loglik)
     reading = f"Of the built-in laws, {best} fits best"
-    reading += "." if best == "gamma" else f", by {fits[best].loglik - gamma.loglik:.1f} in log-likelihood."
+    reading += (
+        "."
+        if best == "gamma"
+        else f", by {fits[best].loglik - gamma.loglik:.1f} in log-likelihood."
+    )
     details = _baselines(mapping) | {"loglik": {name: x.loglik for name, x in fits.items()}}
     statistic = max(2 * float(highest - gamma.loglik), 0.0)
     return Finding(statistic, 1, reading, lambda: _law_chart(data, fits), details)
@@ -128,14 +134,15 @@ def _law_chart(data: Data, fits: dict[str, MLFit]) -> Chart:
     rows = expected["gamma"][0]
     seen, count = _seen(data, rows, EVENT), 1.0 * table.earlier_events[rows]
     by_count = [
-        binned(name, count, seen, rate, group) for group, (name, (_, rate)) in enumerate(expected.items())
+        binned(name, count, seen, rate, group)
+        for group, (name, (_, rate)) in enumerate(expected.items())
     ]
     t, curves = np.linspace(0.02, 1, 40) * np.quantile(table.exit, 0.95), []
     typical = dict(zip(data.design.names, data.design.matrix.mean(axis=0), strict=True))
     for group, (name, found) in enumerate(fits.items()):
         ratio = theory.evaluate(found.model, "intensity(t, 1) / intensity(t, 0)", t=t, **typical)
         curves.append(Series(name, t.tolist(), ratio.tolist(), group=group))
-    zeta = Panel("The ratio (2.6), as fitted", "time", "rate after one event / after none", curves)
+    zeta = Panel("The ratio (2.6), as fitted", "time", "rate at m = 1 / rate at m = 0", curves)
     caption = "Events against each fitted law, and the ratio by which the laws differ."
     return ratio_chart(caption, ratio_panel("Events", "earlier events", *by_count), zeta)
 
@@ -144,7 +151,9 @@ def _direct_count_effect(data: Data) -> Finding:
     require(int(data.table.died.sum()), MIN_DEATHS, "deaths")
     mapping, gmpp = _gamma_fit(data)
     _require_frailty(gmpp, "alpha is not identified")
-    direct = _fit(data, mapping | {"kind": "model1", "terminal": mapping["terminal"] | {"count_effect": 0}})
+    direct = _fit(
+        data, mapping | {"kind": "model1", "terminal": mapping["terminal"] | {"count_effect": 0}}
+    )
     if not direct.loglik > gmpp.loglik - 1e-4:
         raise Untestable(f"Model 1 could not be fitted. {direct.message}")
     effect = float(direct.summary().loc["terminal.count_effect", "estimate"])
@@ -153,7 +162,9 @@ def _direct_count_effect(data: Data) -> Finding:
         rows, expected = _expected(data, gmpp, "hazard(t, m)")
         count = 1.0 * data.table.earlier_events[rows]
         series = binned("deaths", count, _seen(data, rows, DEATH), expected)
-        return ratio_chart("Deaths against the GMPP.", ratio_panel("Deaths", "earlier events", series))
+        return ratio_chart(
+            "Deaths against the GMPP.", ratio_panel("Deaths", "earlier events", series)
+        )
 
     reading = f"Given the frailty, an event multiplies the hazard of death by {np.exp(effect):.2f}."
     statistic = max(2 * (direct.loglik - gmpp.loglik), 0.0)

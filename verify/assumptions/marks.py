@@ -46,7 +46,10 @@ def _fatal_share(data: Data, x: Floats, term: Callable[[Floats], Floats], label:
     spread = terms.std(axis=0)
     terms = (terms - terms.mean(axis=0)) / np.where(spread > 0, spread, 1)
     terms = np.column_stack([np.ones(len(x)), terms])
-    (reduced, chance, _), (full, _, effects) = _logistic(terms[:, :-1], fatal), _logistic(terms, fatal)
+    (reduced, chance, _), (full, _, effects) = (
+        _logistic(terms[:, :-1], fatal),
+        _logistic(terms, fatal),
+    )
 
     def chart() -> Chart:
         panel = ratio_panel("Fatal points", label, binned("deaths", x, fatal, chance))

@@ -107,7 +107,9 @@ class Assessment:
     def conclusion(self) -> list[str]:
         lines = [f"Ruled out: {x} ({', '.join(ids)})." for x, ids in self.ruled_out.items()]
         if self.standing:
-            lines.append(f"Not ruled out, which is not the same as confirmed: {'; '.join(self.standing)}.")
+            lines.append(
+                f"Not ruled out, which is not the same as confirmed: {'; '.join(self.standing)}."
+            )
         return lines or ["No check could be made on these data."]
 
     def __repr__(self) -> str:

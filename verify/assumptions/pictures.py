@@ -10,7 +10,9 @@ from ..charts import Chart, Panel, Series
 _BARS = "Bars are 95% Poisson intervals, one by one; they are a guide, and not the test."
 
 
-def ratio_series(label: str, x: ArrayLike, seen: Floats, expected: Floats, group: int = 0) -> Series:
+def ratio_series(
+    label: str, x: ArrayLike, seen: Floats, expected: Floats, group: int = 0
+) -> Series:
     """Groups that expect under one occurrence are left out."""
     kept = expected >= 1
     seen, expected = seen[kept], expected[kept]
@@ -35,7 +37,9 @@ def binned(
 
 def ratio_panel(title: str, x_label: str, *series: Series) -> Panel:
     xs = [x for one in series for x in one.x] or [0, 1]
-    flat = Series("if the assumption holds", [min(xs), max(xs)], [1, 1], "dashed", group=len(series))
+    flat = Series(
+        "if the assumption holds", [min(xs), max(xs)], [1, 1], "dashed", group=len(series)
+    )
     return Panel(title, x_label, "observed / expected", [*series, flat])
 
 

@@ -51,7 +51,9 @@ def check(
     for result in results:
         for name in result.rules_out:
             ruled_out.setdefault(name, []).append(result.id)
-    tested = [x for one in results if one.p_value is not None for x in ASSUMPTIONS[one.id].needed_by]
+    tested = [
+        x for one in results if one.p_value is not None for x in ASSUMPTIONS[one.id].needed_by
+    ]
     standing = [name for name in dict.fromkeys(tested) if name not in ruled_out]
     description = (
         f"{table.n_subjects:,} subjects, {table.counts.sum():,} events, {table.died.sum():,} deaths"

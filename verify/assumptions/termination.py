@@ -25,7 +25,9 @@ def _test(data: Data) -> Finding:
 
     def chart() -> Chart:
         effects = np.nan_to_num(cox_arrays(known, **rows).estimates) if known.size else []
-        expected = expected_in_risk_sets(start, stop, died, np.exp((known - known.mean(0)) @ effects))
+        expected = expected_in_risk_sets(
+            start, stop, died, np.exp((known - known.mean(0)) @ effects)
+        )
         panel = ratio_panel("Deaths", "earlier events", binned("deaths", count, died, expected))
         return ratio_chart("Deaths against what time and the covariates alone predict.", panel)
 

@@ -74,12 +74,16 @@ def _backwards(data: Data) -> Backwards:
     resumed = table.start > np.roll(table.stop, 1)
     resumed[table.offsets[:-1]] = False
     entries, sizes = np.unique(table.entry, return_counts=True)
-    whole = (table.entry == entries[sizes.argmax()]) & ~np.logical_or.reduceat(resumed, table.offsets[:-1])
+    whole = (table.entry == entries[sizes.argmax()]) & ~np.logical_or.reduceat(
+        resumed, table.offsets[:-1]
+    )
     # An event at which follow-up was stopped is no free draw.
     stopping = (table.stop == table.exit[table.subject]) & ~table.died[table.subject]
     used = (table.status == EVENT) & whole[table.subject] & ~stopping
     require(int(used.sum()), MIN_EVENTS, "events in histories that are whole from a common start")
-    pairs, tied = np.unique(np.column_stack([table.subject, table.stop])[used], axis=0, return_counts=True)
+    pairs, tied = np.unique(
+        np.column_stack([table.subject, table.stop])[used], axis=0, return_counts=True
+    )
     subject, time = pairs[:, 0].astype(np.intp), pairs[:, 1]
     followed = (table.exit - table.entry)[np.unique(subject)].sum()
     near, exit = _NEAR * followed / tied.sum(), table.exit[subject]
@@ -91,7 +95,9 @@ def _backwards(data: Data) -> Backwards:
     # An event tied with death is at risk at the exit itself.
     top = np.where(table.died[subject], np.nextafter(exit, np.inf), exit)
     top = np.where(is_last, top, following)
-    cuts = np.column_stack([following[:, None] - near * _SLICES, exit[:, None] - near * _SLICES[1:]])
+    cuts = np.column_stack(
+        [following[:, None] - near * _SLICES, exit[:, None] - near * _SLICES[1:]]
+    )
     cuts = np.where((cuts > time[:, None]) & (cuts < top[:, None]), cuts, top[:, None])
     edges = np.sort(np.column_stack([time, cuts, top]), axis=1)
     span, piece = np.nonzero(edges[:, 1:] > edges[:, :-1])
