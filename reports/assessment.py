@@ -59,7 +59,8 @@ def _section(check: CheckResult) -> Iterator[Block]:
     if check.statistic is None:
         yield Note(check.summary)
     else:
-        test = f"Likelihood ratio {check.statistic:.2f} on {check.df} df; p-value {_p(check.p_value)}. "
+        test = f"Likelihood ratio {check.statistic:.2f} on {check.df} df; "
+        test += f"p-value {_p(check.p_value)}. "
         yield Note([Span(test, "strong"), check.summary], "bad" if check.rejected else "neutral")
     yield from check.charts
 

@@ -98,7 +98,7 @@ def _seen(data: Data, rows: Any, status: int) -> Floats:
     """Occurrences by row, with those on rows of no length given to the row before."""
     table = data.table
     owner = np.cumsum(table.stop > table.start) - 1
-    return np.bincount(np.maximum(owner, 0), table.status == status)[: len(rows)]
+    return np.bincount(np.maximum(owner, 0), table.status == status)[: len(rows)] * 1.0
 
 
 def _frailty_law(data: Data) -> Finding:

@@ -30,9 +30,9 @@ def binned(
     shares = np.cumsum(expected[order]) / expected.sum()
     cuts = x[order][np.searchsorted(shares, np.arange(1, bins) / bins)]
     cell = np.searchsorted(np.unique(cuts), x)
-    totals = np.bincount(cell, expected)
+    totals, counts = (np.bincount(cell, y).astype(float) for y in (expected, seen))
     centres = np.bincount(cell, x * expected) / np.maximum(totals, 1e-300)
-    return ratio_series(label, centres, np.bincount(cell, seen), totals, group)
+    return ratio_series(label, centres, counts, totals, group)
 
 
 def ratio_panel(title: str, x_label: str, *series: Series) -> Panel:

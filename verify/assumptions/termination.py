@@ -17,7 +17,7 @@ def _test(data: Data) -> Finding:
     start = np.roll(table.stop, 1)
     start[table.offsets[:-1]] = table.entry
     kept = table.stop > start
-    died = np.bincount(np.cumsum(kept) - 1, table.status == DEATH)
+    died = np.bincount(np.cumsum(kept) - 1, table.status == DEATH).astype(float)
     count = covariates(table, "earlier_events", check=False).by_row(table)[kept, 0]
     known, start, stop = data.design.by_row(table)[kept], start[kept], table.stop[kept]
     rows = {"start": start, "stop": stop, "events": died}

@@ -9,6 +9,7 @@ neither a frailty law nor a baseline.
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +54,7 @@ class Backwards:
     left_out: int
 
     @property
-    def rows(self) -> dict[str, Floats]:
+    def rows(self) -> dict[str, Any]:
         offset = np.log(self.waiting)
         return {"start": self.start, "stop": self.stop, "events": self.events, "offset": offset}
 
@@ -107,7 +108,7 @@ def _backwards(data: Data) -> Backwards:
     ending = np.where(piece == 0, tied[span], 0)
     sizes = np.concatenate([ending, waiting[span] - ending]).astype(float)
     events, kept = np.concatenate([ending, 0 * ending]).astype(float), sizes > 0
-    span, low, high = (np.tile(x, 2)[kept] for x in (span, low, high))
+    span, low, high = np.tile(span, 2)[kept], np.tile(low, 2)[kept], np.tile(high, 2)[kept]
     middle, who = (low + high) / 2, subject[span]
     distances = (following[span] - middle) / near, np.maximum(exit[span] - middle, 0) / near
     about = table.died[who], data.design.matrix[who], near, int((~whole).sum())
