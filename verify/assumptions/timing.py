@@ -100,7 +100,7 @@ def _backwards(data: Data) -> Backwards:
         [following[:, None] - near * _SLICES, exit[:, None] - near * _SLICES[1:]]
     )
     cuts = np.where((cuts > time[:, None]) & (cuts < top[:, None]), cuts, top[:, None])
-    edges = np.sort(np.column_stack([time, cuts, top]), axis=1)
+    edges = np.sort(np.column_stack([time, cuts, top]), axis=1).astype(float)
     span, piece = np.nonzero(edges[:, 1:] > edges[:, :-1])
     low, high = edges[span, piece], edges[span, piece + 1]
 
