@@ -7,8 +7,8 @@ from cyclopts import App, CycloptsError, Parameter
 
 from ..reports.versions import version
 from .calibrate import calibrate
-from .data import in_options
 from .check import check
+from .data import in_options
 from .derive import derive
 from .fit import fit
 from .simulate import simulate
