@@ -116,7 +116,9 @@ aj <- survfit(Surv(start, stop, factor(cause)) ~ g, d, id = id)
 aj <- summary(aj, times = c(6, 11, 17))
 test <- function(rho) survdiff(Surv(stop, cause > 0) ~ g + strata(s), d, rho = rho)$chisq
 score <- coxph(Surv(start, stop + id / 1000, cause > 0) ~ factor(g), d, iter.max = 0)$score
-for (v in list(s$n.risk, s$surv, s$std.err, s$lower, s$upper, s$cumhaz, s$std.chaz,
+# Between two exits, summary() gives the number at risk at the later one, entrants included.
+at_risk <- t(sapply(c(6, 11, 17), function(x) tapply(d$start < x & x <= d$stop, d$g, sum)))
+for (v in list(at_risk, s$surv, s$std.err, s$lower, s$upper, s$cumhaz, s$std.chaz,
                t(quantile(km, c(0.2, 0.5))$upper), aj$pstate[, 3], aj$std.err[, 3],
                c(test(0), test(1), score)))
   cat(format(as.vector(v), digits = 15), "\\n")
