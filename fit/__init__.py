@@ -4,6 +4,7 @@ from .bayesian import bayes
 from .cox import CoxFit, cox, cox_arrays
 from .diagnostics.comparison import compare
 from .diagnostics.loo import Loo
+from .frailty_cox import CoxFrailtyFit, cox_frailty
 from .maximum import MLFit, ml
 from .nonparametric import (
     aalen_johansen,
@@ -22,6 +23,7 @@ from .semiparametric.process import GammaProcess
 __all__ = [
     "ConvergenceWarning",
     "CoxFit",
+    "CoxFrailtyFit",
     "GammaProcess",
     "Loo",
     "MLFit",
@@ -32,6 +34,7 @@ __all__ = [
     "compare",
     "cox",
     "cox_arrays",
+    "cox_frailty",
     "empirical_survival",
     "ghosh_lin",
     "ipcw_rate",

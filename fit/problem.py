@@ -26,6 +26,7 @@ MAX_STRATA = 50
 _WEIBULL = {"family": "weibull", "rate": 1, "shape": 1}
 _USUAL = {
     "alpha": 1,
+    "correlation": 0.5,
     "frailty": {"family": "gamma", "variance": 1},
     "baseline": _WEIBULL,
     "promotion": _WEIBULL,

@@ -30,6 +30,7 @@ from .frailties import (
     TwoPointFrailty,
 )
 from .kinds.car import CAR
+from .kinds.clustered import Correlated, Shared
 from .kinds.gmpp import GMPP, Accelerated, Cost, CountTerminal, Model1, Spending, Transformation
 from .kinds.li import LI, LIMSite, Marking
 from .kinds.mpp import MPP
@@ -59,6 +60,7 @@ __all__ = [
     "ChangePoint",
     "CompoundPoissonFrailty",
     "Constant",
+    "Correlated",
     "Cost",
     "CountTerminal",
     "Cure",
@@ -98,6 +100,7 @@ __all__ = [
     "PositiveStableFrailty",
     "PowerVarianceFrailty",
     "Recurrent",
+    "Shared",
     "Sites",
     "Spending",
     "Survival",

@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from ..events.table import EventTable
-from ..model import Cost, LIMSite, Model, Sites, Switch, load
+from ..model import Cost, LIMSite, Model, Shared, Sites, Switch, load
 from ..model.errors import InputError, shown, suggestion, whole_number
 from ..model.files import FilePath
 from ..model.seeds import DEFAULT_SEED, stream
+from .clusters import cluster_labels, cluster_size
 from .columns import Block, Columns
 from .limits import BLOCK, MAX_ROWS, Allowance, too_many_rows
 from .mechanisms import Marking, Spending, mechanism_of
@@ -48,6 +49,8 @@ def simulate(
     fields = columns.table_fields()
     if "amount" in fields:
         fields["amount_kind"] = "cost" if isinstance(model, Cost) else "count"
+    if isinstance(model, Shared):
+        fields["cluster"] = cluster_labels(model, n)
     return Simulation(**fields, run=run, truth=columns.latent() if latent else None)
 
 
@@ -60,6 +63,11 @@ class Run:
     seed: int
     jobs: int
     method: Method
+
+    @property
+    def block(self) -> int:
+        """A block holds whole clusters."""
+        return BLOCK - BLOCK % cluster_size(self.model)
 
     def columns(self, latent: bool = False, unstopped: bool = False) -> Columns:
         columns = Columns(self.n)
@@ -78,7 +86,7 @@ class Run:
             with np.errstate(all="ignore"):
                 return self._block(number, latent, unstopped)
 
-        numbers = range(-(-self.n // BLOCK))
+        numbers = range(-(-self.n // self.block))
         yield draw(0)  # alone, so that caches are filled once and a refusal comes early
         if self.jobs == 1:
             yield from map(draw, numbers[1:])
@@ -87,7 +95,7 @@ class Run:
                 yield from pool.map(draw, numbers[1:])
 
     def _block(self, number: int, latent: bool, unstopped: bool) -> Block:
-        model, size = self.model, min(BLOCK, self.n - number * BLOCK)
+        model, size = self.model, min(self.block, self.n - number * self.block)
         rng = stream(self.seed, "simulate", number)
         subjects = Subjects.draw(model, rng, size)
         mechanism = mechanism_of(model)(model, subjects, self.method, rng)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from ..model import CAR, Frailty, Model, Switch
 from ..model.errors import InputError
 from ..model.spec import dotted
 from ..model.symbols import FRAILTY, Floats, compute
+from .clusters import in_clusters
 from .kernels import EARLIEST, Ints
 
 
@@ -32,7 +33,8 @@ class Subjects:
             (switches if isinstance(law, Switch) else covariates)[name] = law.draw(rng, n)
         if not design.covariates:
             covariates = {name: np.zeros(n) for name in model.covariates}
-        frailty = np.ones(n) if isinstance(model, CAR) else draw_frailty(model.frailty, rng, n)
+        draw = partial(draw_frailty, model.frailty, rng)
+        frailty = np.ones(n) if isinstance(model, CAR) else in_clusters(model, draw, rng, n)
         censoring = np.full(n, design.horizon or np.inf)
         if design.dropout:
             np.minimum(design.dropout.draw(rng, n), censoring, out=censoring)

@@ -39,5 +39,7 @@ Lifelong = _function("Lifelong", "nonnegative")
 """Lifelong(m, what) is a lifetime quantity of a model in which the count changes the rates."""
 Promoted = _function("Promoted", "nonnegative")
 """Promoted(t, k) is 1 - E[exp(-k A(t))], with A a subject's cumulative promotion rate."""
-NUMERIC_ONLY = (Alive, Lifelong, Promoted)
+CorrelatedTau = _function("CorrelatedTau", "nonnegative")
+"""CorrelatedTau(correlation, variance) is Kendall's tau under correlated gamma frailties."""
+NUMERIC_ONLY = (Alive, Lifelong, Promoted, CorrelatedTau)
 """The pieces that have no formula."""

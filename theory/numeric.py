@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from ..model import Model
 from ..model.expressions import Node
 from ..model.symbols import Floats, Formula
-from . import forward, integrals, lifelong, nodes, serial
+from . import forward, integrals, lifelong, nodes, pairs, serial
 from .arrays import FUNCTIONS, Numbers
 from .language import full_point, interpret, parse
 from .laws import law_of
@@ -22,6 +22,7 @@ Numbers.special |= {
     nodes.Final: integrals.final,
     nodes.Alive: forward.alive,
     nodes.Lifelong: lifelong.lifelong,
+    nodes.CorrelatedTau: pairs.correlated_tau,
     nodes.Promoted: serial.promoted,
 }
 _LARGEST_LOG = 1e9

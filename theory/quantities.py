@@ -7,12 +7,13 @@ from functools import lru_cache
 import sympy as sp
 
 from ..model.symbols import COUNT, FRAILTY, TIME, Formula
+from . import pairs
 from .laws import FOREVER, ONE, ZERO, Law
 from .nodes import VARIANCE, H, Kernel, Spread, Unavailable, dmu, h, mu
 
 t, m, w = TIME, COUNT, FRAILTY
 p: Formula = sp.Dummy("p", real=True)
-a, b, u = (sp.Dummy(name, nonnegative=True) for name in "abu")
+a, b, u, s = (sp.Dummy(name, nonnegative=True) for name in "abus")
 shape, rate = (sp.Dummy(name, positive=True) for name in ("shape", "rate"))
 
 
@@ -105,6 +106,15 @@ QUANTITIES: dict[str, Quantity] = {
         (m,), "P(N(T) > m)", lambda law: law.accrued(law.intensity, FOREVER, m)
     ),
     "cost_rate": Quantity((t,), "E[N(T) / min(t, T)]", _cost_rate),
+    "joint_survival": Quantity(
+        (s, t), "P(T1 > s, T2 > t) in a cluster", lambda law: pairs.joint_survival(law, s, t)
+    ),
+    "cross_ratio": Quantity(
+        (s, t),
+        "the hazard at s given the other's death at t, over that given their survival to t",
+        lambda law: pairs.cross_ratio(law, s, t),
+    ),
+    "kendall_tau": Quantity((), "Kendall's tau in a cluster", pairs.kendall_tau),
     "mu": Quantity((t,), "the cumulative intensity at frailty 1", lambda law: mu(t)),
     "dmu": Quantity((t,), "the intensity at frailty 1", lambda law: dmu(t)),
     "H": Quantity(

@@ -70,6 +70,8 @@ def time_first(law: Law, integral: Formula) -> Formula | None:
     if integral.has(*NUMERIC_ONLY) or power_form(law.density):
         return None
     means: set[Any] = integral.function.atoms(Kernel, Mean)
+    if any(p.base in means for p in integral.function.atoms(sp.Pow)):
+        return None  # a power of a mean is not the mean of a power
     integrand = integral.function.xreplace({mean: integrand_of(mean) for mean in means})
     closed = over_time(integrand, integral.limits[0][2])
     return None if closed is None else law.mean(closed)

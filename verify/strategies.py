@@ -34,7 +34,7 @@ _CUSTOM_BASELINES = (
     {"rate": "a / (1 + t**2)"},
 )
 _CUSTOM_DENSITY = "a**2 * w * exp(-a * w)"
-_FRAILTIES = {"car": {"gamma"}, "hs-msite": {"gamma", "lognormal"}}
+_FRAILTIES = {"car": {"gamma"}, "correlated": {"gamma"}, "hs-msite": {"gamma", "lognormal"}}
 _PLAIN = [name for name in Baseline.choices if name in Survival.names()]
 _BY_TRANSFORM = {"positive_stable", "power_variance", "compound_poisson"}
 _CLOCKS = ("calendar", "gap")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...model import Shared
 from ...model.errors import InputError, shown
 from ...model.symbols import Floats
 from ..maximum import MLFit
@@ -47,6 +48,9 @@ def check_comparable(one: Problem, other: Problem) -> None:
         a.amount_kind != b.amount_kind
     ):
         raise InputError("fits can be compared only on the same subjects and histories")
+    clusters = [x.table.cluster if isinstance(x.model, Shared) else None for x in (one, other)]
+    if not np.array_equal(np.asarray(clusters[0]), np.asarray(clusters[1])):
+        raise InputError("fits can be compared only if their frailties have the same clusters")
     if _outcomes(one) != _outcomes(other):
         raise InputError("fits can be compared only if both model events, or death, or both")
     if _atoms(one) != _atoms(other):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...model.symbols import Floats
 from ..problem import Problem
-from .subjects import by_id
+from .subjects import by_id, require_independence
 
 if TYPE_CHECKING:
     from ..maximum import MLFit
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 def influence_frame(
     problem: Problem, divergence: Floats, shifts: Floats, names: Sequence[str]
 ) -> pd.DataFrame:
+    require_independence(problem)
     columns = pd.Index(["divergence", *names])
     numbers = np.column_stack([np.maximum(divergence, 0), shifts])
     return pd.DataFrame(numbers, by_id(problem.table), columns)

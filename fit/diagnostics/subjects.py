@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ...events import Covariates, EventTable
+from ...model import InputError, Shared
 from ..gradients import Values
 from ..problem import Problem
 
@@ -41,8 +42,17 @@ def only(problem: Problem, subjects: Positions) -> Problem:
     )
 
 
+def require_independence(problem: Problem) -> None:
+    if isinstance(problem.model, Shared):
+        raise InputError(
+            f"in a {problem.model.kind} model the members of a cluster have no likelihood apart, "
+            "so none can be left out alone"
+        )
+
+
 def blocks(problem: Problem, draws: int) -> Iterator[Problem]:
     """The subjects in order, few enough at a time that memory does not grow with their number."""
+    require_independence(problem)
     everyone, size = np.arange(problem.table.n_subjects), max(_CELLS // draws, 1)
     for some in np.array_split(everyone, -(-len(everyone) // size)):
         yield problem if len(some) == len(everyone) else only(problem, some)

@@ -1,5 +1,6 @@
 """The likelihood of a parametric model, with its frailties integrated out."""
 
+from .clusters import ClusterLikelihood
 from .joint import Likelihood
 
-__all__ = ["Likelihood"]
+__all__ = ["ClusterLikelihood", "Likelihood"]

@@ -7,6 +7,7 @@ the chance of surviving to entry. A death within an interval is the difference o
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,7 +27,7 @@ from .routes import entangled_events, mixing_for
 
 SAMPLING_DEPTH = 20.0
 """Each subject's likelihood is then right to about 1e-8."""
-_CELLS = 60_000
+CELLS = 60_000
 """Batches are cut to this many (member, row) cells, which stay in the processor's cache."""
 
 
@@ -36,6 +37,16 @@ class Likelihood:
     The integral is done once for each *unit*: a set of subjects with the same summary. The
     end of an interval that holds a death, and a late entry, are further units.
     """
+
+    def __new__(cls, problem: Problem | None = None, depth: float = SAMPLING_DEPTH) -> Self:
+        """An instance of the subclass that `serves` the problem, so that no caller can miss it."""
+        while problem and (special := [x for x in cls.__subclasses__() if x.serves(problem)]):
+            cls = special[0]
+        return super().__new__(cls)
+
+    @classmethod
+    def serves(cls, problem: Problem) -> bool:
+        return False
 
     def __init__(self, problem: Problem, depth: float = SAMPLING_DEPTH) -> None:
         table, parts, alive = problem.table, parts_of(problem), last_alive(problem)
@@ -83,7 +94,7 @@ class Likelihood:
         self._exposures = {part.status: exposure(*part) for part in parts[uncounted:]}
         rows = [exposure.terms.rows for exposure in self._exposures.values()]
         rows += [part.terms.rows for part in self._occurrences if not part.terms.is_linear]
-        self._batch = max(1, _CELLS // max(*rows, len(whose), 1))
+        self._batch = max(1, CELLS // max(*rows, len(whose), 1))
         if isinstance(self._mixing, NodeMixing):  # the members of a batch share their grids
             self._batch = min(self._batch, 16)
 

@@ -174,7 +174,9 @@ class MLFit(FitResult):
 
     def by_cluster(self, scores: Floats) -> Floats:
         """Subjects' scores, summed within each cluster if the errors are robust."""
-        if self.robust and (cluster := self.problem.table.cluster) is not None:
+        cluster = self.problem.table.cluster
+        # Where a cluster has one frailty, the scores come by cluster already.
+        if self.robust and cluster is not None and len(scores) == len(cluster):
             codes = pd.factorize(cluster)[0]
             scores = np.array([np.bincount(codes, x) for x in scores.T], float).T
         if self.robust and len(scores) <= len(self.names):
