@@ -44,7 +44,7 @@ def charts(result: StudyResult) -> Iterator[Chart]:
     caption = "The spread of the estimates, beside the standard error that the method reports."
     yield from _chart(result, axis, "standard error", errors, caption)
     sizes = {scenario.point["n"] for scenario in result.scenarios}
-    caption = "Power: how often no effect is rejected. A failed fit rejects nothing."
+    caption = "Power: how often the test finds an effect. A failed fit finds none."
     yield from _chart(result, "n" if len(sizes) > 1 else axis, "rejected, %", power, caption)
 
 
@@ -78,7 +78,23 @@ def _chart(
             panels.append(Panel(title, axis, y_label, series))
     cut = f" Only the first {_CURVES} of {len(curves)} curves are drawn." * (len(curves) > _CURVES)
     if panels:
+        names = {method.name for method in result.methods}
+        scale = _common_scale([panel for panel in panels if panel.title in names])
+        panels = [replace(x, series=[*x.series, *scale]) if x.title in names else x for x in panels]
         yield Chart(f"{caption} Bars are 95% Monte Carlo intervals.{cut}", panels)
+
+
+def _common_scale(panels: Sequence[Panel]) -> list[Series]:
+    """Lines of one point draw nothing but stretch an axis, so that methods compare by eye."""
+    reached = [
+        (y, series.x[0])
+        for panel in panels
+        for series in panel.series
+        for values in (series.y, series.lower, series.upper)
+        for y in values or ()
+        if math.isfinite(y)
+    ]
+    return [Series("", [x], [y]) for y, x in (min(reached), max(reached))] if reached else []
 
 
 def _has_values(series: Series) -> bool:
@@ -91,6 +107,8 @@ def _points(
     y = [scale * getattr(row, field) for row in rows]
     halves = [scale * _Z * getattr(row, f"{field}_mcse") for row in rows]
     lower, upper = ([a + sign * b for a, b in zip(y, halves, strict=True)] for sign in (-1, 1))
+    if scale == 100:
+        lower, upper = [max(end, 0) for end in lower], [min(end, 100) for end in upper]
     return Series(name, x, y, "points", lower, upper)
 
 

@@ -39,10 +39,11 @@ def _columns(names: str, *numbers: str) -> list[Column]:
 def _findings(result: StudyResult) -> Iterator[Block]:
     yield Heading("Findings")
     yield Paragraph(
-        "Each method is held against its own estimand. It is off target if, in some scenario, it "
-        "has a bias or its intervals cover too little, beyond what Monte Carlo error explains "
-        f"(at {wording.FALSE_ALARM:.0%} over the whole table). A ratio here is the exponential of "
-        "a mean log ratio; tables and figures keep the log scale."
+        "Each method is held against its own estimand. It is off target if, in some scenario, "
+        f"theory shows that it tends to a value more than {wording.NEGLIGIBLE} away, or it has a "
+        "bias or covers too little beyond "
+        f"what Monte Carlo error explains (at {wording.FALSE_ALARM:.0%} over the whole table). "
+        "This table shows ratios; biases, and all other tables and figures, are on the log scale."
     )
     rows = [[name, _BADGES[wrong], words] for name, wrong, words in wording.findings(result)]
     yield Table([Column("Method", 1), Column("Fault"), Column("What was found", 3.6)], rows)
@@ -80,7 +81,7 @@ def _sample_sizes(result: StudyResult) -> Iterator[Block]:
 def _in_words(value: Any) -> str:
     if isinstance(value, Mapping):
         parts = [f"{key} = {_in_words(x)}" for key, x in value.items() if key != "family"]
-        return f"{value.get('family', '')}({', '.join(parts)})"
+        return f"{value['family']}({', '.join(parts)})" if "family" in value else ", ".join(parts)
     if isinstance(value, list):
         return ", ".join(map(_in_words, value))
     return number(value, 6) if isinstance(value, float) else str(value)
@@ -122,7 +123,7 @@ def _adjusted(options: Mapping[str, Any]) -> str:
 
 def _figures(result: StudyResult) -> Iterator[Block]:
     if drawn := list(charts(result)):
-        yield Heading("Figures", new_page=True)
+        yield Heading("Figures")
         yield from drawn
 
 

@@ -13,14 +13,21 @@ from ..text import counted, number
 
 FALSE_ALARM = 0.01
 """The chance that Monte Carlo error alone puts any finding in a report, roughly."""
+NEGLIGIBLE = 0.005
+"""A smaller gap between two values of theory is no finding."""
 _FEWEST = 30
 BRIEF = ["Method", "Truth", "Limit", "Mean (MCSE)", "Cover %", "Reject %", "Failed"]
 
 
 def decimal(value: float, error: float = math.nan, places: int = 3) -> str:
+    """A value, with its error in brackets. A small error gets more places."""
+
     def shown(x: float) -> str:
-        plain = abs(x) < 1e4 and not (x == value and 0 < error < 1e-4 > abs(x))
-        return f"{round(x, places) + 0.0:.{places}f}" if plain else number(x, 3)
+        digits = places + (0 < error < 10**-places)
+        plain = abs(x) < 1e4 and not 0 < error < 10**-digits / 2
+        return (
+            f"{round(x, digits) + 0.0:.{digits}f}" if plain else number(x, 1 if x == error else 4)
+        )
 
     if math.isnan(value):
         return "-"
@@ -88,35 +95,44 @@ def failure_sentences(result: StudyResult) -> Iterator[str]:
 
 
 def findings(result: StudyResult) -> Iterator[tuple[str, bool | None, str]]:
-    """For each term: its label, whether it went wrong (None if unknown), and how."""
-    own = own_rows(result)
+    """For each term: its label, whether it is off target (None if unknown), and how."""
+    own, every = own_rows(result), by_term(result.performance)
     size = FALSE_ALARM / (2 * len(own))
-    ratios = {estimand.name for estimand in result.estimands if estimand.is_log_ratio}
     for name, rows in by_term(own).items():
-        judged = [x for x in rows if x.replicates - x.failed >= _FEWEST and x.bias == x.bias]
-        if not judged:
-            yield name, None, f"Its truth is unknown, or fewer than {_FEWEST} fits succeeded."
-            continue
+        judged = [x for x in rows if x.replicates - x.failed >= _FEWEST and math.isfinite(x.bias)]
         lines = []
-        if biased := [x for x in judged if _is_biased(x, size)]:
+        if inconsistent := [x for x in rows if _differ(x.limit, x.truth)]:
+            worst = max(inconsistent, key=lambda row: abs(row.limit - row.truth))
+            limit = _value(result, worst, worst.limit)
+            lines += [_against_truth(result, worst), f"More subjects take it to {limit}."]
+        elif biased := [x for x in judged if _is_biased(x, size)]:
             worst = max(biased, key=lambda row: abs(row.bias))
-            lines.append(_bias_sentence(result, worst, worst.estimand in ratios))
+            lines.append(_against_truth(result, worst))
+            lines += ["The bias vanishes in large samples."] * math.isfinite(worst.limit)
         if short := [x for x in judged if _covers_too_little(x, result.level, size)]:
             worst = min(short, key=lambda row: row.coverage)
             lines.append(
                 f"Its {100 * result.level:g}% intervals hold the truth in only "
                 f"{percent(worst.coverage)}% of fits in scenario {worst.scenario}."
             )
-        quantile = -special.ndtri(0.025)
-        reach = max(abs(row.bias) + quantile * row.bias_mcse for row in judged)
-        calm = f"Any bias for the {rows[0].estimand} is within about {number(reach, 2)}."
-        yield name, bool(lines), " ".join(lines) or calm
+        if lines:
+            yield name, True, " ".join(lines)
+        elif judged:
+            reach = number(max(abs(row.bias) + 2 * row.bias_mcse for row in judged), 2)
+            lines = [f"Any bias for {rows[0].estimand} is within about {reach}."]
+            lines += ["Some scenarios could not be judged."] * (len(judged) < len(rows))
+            yield name, False, " ".join([*lines, *_other_estimands(result, rows, every[name])])
+        else:
+            yield name, None, f"Its truth is unknown, or fewer than {_FEWEST} fits succeeded."
+
+
+def _differ(first: float, second: float) -> bool:
+    return abs(first - second) > NEGLIGIBLE
 
 
 def _is_biased(row: Performance, size: float) -> bool:
-    return (
-        abs(row.bias) > -special.stdtrit(row.replicates - row.failed - 1, size / 2) * row.bias_mcse
-    )
+    critical = -special.stdtrit(row.replicates - row.failed - 1, size / 2)
+    return abs(row.bias) > critical * row.bias_mcse
 
 
 def _covers_too_little(row: Performance, level: float, size: float) -> bool:
@@ -124,14 +140,28 @@ def _covers_too_little(row: Performance, level: float, size: float) -> bool:
     return bool(special.bdtr(covered, row.intervals, level) < size)
 
 
-def _bias_sentence(result: StudyResult, row: Performance, as_ratio: bool) -> str:
-    def shown(value: float) -> str:
-        return decimal(math.exp(min(value, 700)) if as_ratio else value)
+def _value(result: StudyResult, row: Performance, value: float) -> str:
+    is_ratio = any(x.is_log_ratio and x.name == row.estimand for x in result.estimands)
+    return decimal(math.exp(min(value, 700)) if is_ratio else value)
 
-    sentence = (
-        f"At {described(result.point(row.scenario))}, it gives {'a ratio of ' * as_ratio}"
-        f"{shown(row.mean)} where the {row.estimand} is {shown(row.truth)}."
+
+def _against_truth(result: StudyResult, row: Performance) -> str:
+    mean = "no estimate" if math.isnan(row.mean) else _value(result, row, row.mean)
+    return (
+        f"At {described(result.point(row.scenario))}, it gives {mean} where {row.estimand} is "
+        f"{_value(result, row, row.truth)}."
     )
-    if abs(row.limit - row.truth) > abs(row.bias) / 2:
-        return f"{sentence} More subjects will not help: it tends to {shown(row.limit)}."
-    return sentence + " Most of this vanishes in large samples." * (not math.isnan(row.limit))
+
+
+def _other_estimands(
+    result: StudyResult, own: Sequence[Performance], every: Sequence[Performance]
+) -> Iterator[str]:
+    """A method that is right about its own estimand may still mislead about another."""
+    gaps = [(abs(x.truth - own[x.scenario - 1].truth), at) for at, x in enumerate(every)]
+    gap, at = max((pair for pair in gaps if math.isfinite(pair[0])), default=(0, 0))
+    if _differ(gap, 0):
+        other, row = every[at], own[every[at].scenario - 1]
+        yield (
+            f"But {row.estimand} is {_value(result, row, row.truth)} in scenario {row.scenario}, "
+            f"where {other.estimand} is {_value(result, other, other.truth)}."
+        )

@@ -7,7 +7,7 @@ import pytest
 from pypdf import PdfReader
 from scipy import stats
 
-from recurra import fit, model, sim, theory, verify
+from recurra import fit, model, reports, sim, theory, verify
 from recurra.cli import main
 from recurra.verify.study.sample_size import sample_size
 
@@ -32,6 +32,15 @@ def test_the_heart_failure_drug_looks_beneficial(heart_failure, tmp_path):
     assert (abs(rows["mean"] - rows["limit"]) < stats.t.isf(5e-7, 59) * rows["mean_mcse"]).all()
     assert (abs(np.log(rows["model_se"] / rows["empirical_se"])) < Z / math.sqrt(2 * 59)).all()
     assert rows["ties"]["lwyy"] == "Efron"
+
+
+def test_theory_shows_a_bias_that_few_replicates_would_miss(heart_failure, tmp_path):
+    study = heart_failure | {"n": 100, "methods": ["cox-first-event", "mean-count"]}
+    result = verify.run_study(study, tmp_path, replicates=30)
+    first_event, mean_count = reports.study_document(result).blocks[2].rows
+    assert first_event[1].text == "off target"
+    assert "More subjects take it to 0.964." in first_event[2]
+    assert "is 0.866 in scenario 3, where event-rate-ratio is 1.000." in mean_count[2]
 
 
 def test_measures_are_those_of_the_replicates_file(study_file, tmp_path):

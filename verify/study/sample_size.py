@@ -48,7 +48,11 @@ def sample_size(
         notes.append("Outside the sizes simulated: simulate sizes around it.")
     if len(n) > 2 and special.chdtrc(len(n) - 2, best.fun) < _LACK_OF_FIT:
         notes.append("The curve fits badly: simulate only sizes near it.")
-    return float(np.ceil(found)), float(np.floor(lower)), float(np.ceil(upper)), " ".join(notes)
+    return _whole(found), math.floor(lower), _whole(upper), " ".join(notes)
+
+
+def _whole(size: float) -> float:
+    return math.ceil(size) if math.isfinite(size) else size
 
 
 def _least(function: Callable[[float], float], low: float, high: float) -> Any:
