@@ -92,6 +92,8 @@ def failure_sentences(result: StudyResult) -> Iterator[str]:
             total = counted(sum(row.replicates for row in rows), "replicate")
             reason = max(own, key=lambda failure: failure.count).reason
             yield f"{name} failed in {sum(x.count for x in own):,} of {total}, such as: {reason}"
+        if lacking := sum(x.replicates - x.failed - x.intervals for x in rows if x.intervals):
+            yield f"{name} gave no interval in {counted(lacking, 'fit')}, left out of its coverage."
 
 
 def findings(result: StudyResult) -> Iterator[tuple[str, bool | None, str]]:

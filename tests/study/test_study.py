@@ -137,7 +137,7 @@ def test_the_interval_of_a_sample_size_covers(sizes):
 
 
 def test_no_sample_size_is_invented():
-    assert sample_size([100, 400], [52, 47], 1000, 0.8, 0.95)[0] == math.inf
+    assert math.isnan(sample_size([100, 400], [52, 47], 1000, 0.8, 0.95)[0])
     assert math.isnan(sample_size([100, 400], [50, 50], 50, 0.8, 0.95)[0])
 
 
@@ -149,7 +149,7 @@ def test_no_sample_size_is_invented():
         ({"methods": [{"method": "lwyy", "formula": "x + age"}]}, "age"),
         ({"methods": [{"method": "joint-ml", "parameters": ["alfa"]}]}, "did you mean 'alpha'"),
         ({"methods": [{"function": "own:absent"}]}, "cannot load own:absent"),
-        ({"methods": [{"function": "nowhere.at_all:f"}]}, "nor installed"),
+        ({"methods": [{"function": "nowhere:f"}]}, "nor installed"),
         ({"methods": [{"function": "own:wordy", "options": {"k": 1}}]}, "cannot be called"),
         ({"methods": ["while-alive"], "tau": 4}, "nobody is followed to tau = 4"),
         ({"estimands": ["mean-count"]}, "did you mean 'mean-count-ratio'"),

@@ -32,7 +32,10 @@ def analysed(methods: Sequence[Method], task: tuple[Scenario, int]) -> list[Outc
     """The outcome of each term of each method, on the data set of one seed."""
     (scenario, seed), outcomes = task, []
     setting = scenario.setting
-    table = sim.simulate(setting.model, scenario.n, seed)
+    try:
+        table = sim.simulate(setting.model, scenario.n, seed)
+    except sim.SizeError as error:
+        return [_reason(error) for method in methods for _ in method.terms(setting)]
     for method in methods:
         terms = method.terms(setting)
         try:

@@ -22,10 +22,10 @@ _LACK_OF_FIT = 0.001
 def sample_size(
     sizes: Sequence[int], rejected: Sequence[int], replicates: int, power: float, level: float
 ) -> tuple[float, float, float, str]:
-    """The size, its limits and a note. A size out of reach is infinite; an unknown one is NaN."""
+    """The size, its limits and a note. What the rejections cannot tell is NaN."""
     n, hits = np.array(sizes, float), np.array(rejected, float)
     if special.bdtrc(hits.sum() - 1, replicates * len(n), 1 - level) > 0.001:
-        return math.inf, math.nan, math.inf, "The power is not clearly above the test's level."
+        return math.nan, math.nan, math.nan, "The power is not clearly above the test's level."
     deviance = _profile(n, hits, replicates, special.ndtri(power), special.ndtri((1 + level) / 2))
     grid = np.linspace(math.log(n.min() / _REACH), math.log(n.max() * _REACH), 61)
     at = int(np.argmin([deviance(x) for x in grid]))

@@ -7,7 +7,7 @@ import math
 import random
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from numbers import Real
 from pathlib import Path
@@ -126,9 +126,11 @@ def _source_digest(module: str, folder: Path) -> str:
         sys.path.append(str(folder))
     file = _beside(module, folder)
     if file is None:
-        with suppress(ImportError, ValueError):
+        try:
             spec = importlib.util.find_spec(module)
-            file = Path(spec.origin) if spec and spec.origin and spec.has_location else None
+        except Exception as error:  # finding a module imports its package
+            raise NotLoaded(f"cannot load {module}: {type(error).__name__}: {error}") from None
+        file = Path(spec.origin) if spec and spec.origin and spec.has_location else None
     if file is None:
         raise NotLoaded(f"the module {module} is neither a file in {folder} nor installed")
     return digest(file.read_bytes())

@@ -12,7 +12,16 @@ from ....model import Bernoulli, InputError
 from .base import Estimate, Method, Name, Regression, Setting, need_exact_times, wald_effect
 
 
-class NegativeBinomial(Regression):
+class _AtBaseline(Regression):
+    def check(self, table: EventTable, setting: Setting) -> None:
+        super().check(table, setting)
+        if table.amount_kind == "cost":
+            raise InputError("it needs events, and this model gives costs")
+        if events.covariates(table, self.regressors(setting), check=False).per_row:
+            raise InputError("it takes no term that changes over time")
+
+
+class NegativeBinomial(_AtBaseline):
     about = "negative binomial regression of the count, with the time at risk as offset"
 
     method: Literal["negative-binomial"] = "negative-binomial"
@@ -27,7 +36,7 @@ class NegativeBinomial(Regression):
         return "sandwich, by subject" if self.robust else "expected information"
 
 
-class _Weighted(Regression):
+class _Weighted(_AtBaseline):
     def check(self, table: EventTable, setting: Setting) -> None:
         super().check(table, setting)
         need_exact_times(setting)
