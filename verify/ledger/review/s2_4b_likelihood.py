@@ -309,7 +309,7 @@ CLAIMS = [
         [
             together(
                 algebra(
-                    "for an exponential mean lambda, one step from anywhere gives the sample mean t",
+                    "for an exponential mean lambda, any start steps to the sample mean t",
                     lambda: (_scoring_step(), t),
                 ),
                 one_by_one(

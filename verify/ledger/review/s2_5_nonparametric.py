@@ -58,7 +58,7 @@ def _actuarial_limit(intervals: Any) -> Formula:
 def _life_table(
     method: Any, intervals: int, claimed: Callable[[], Formula], sign: str = "=="
 ) -> Check:
-    def estimator(n: int, seed: int) -> tuple[float, float, float]:
+    def estimator(n: int, seed: int) -> Any:
         data = EXPONENTIAL.simulate(n, seed, dropout=DROPOUT)
         found = fit.life_table(data, np.linspace(0, 0.5, intervals + 1), method=method)
         return found["estimate"].iloc[-1], found["se"].iloc[-1], found["deaths"].sum()
@@ -88,7 +88,7 @@ def _counts(data: EventTable, end: float) -> Iterator[tuple[int, int, int]]:
 def _empirical(number: int, quarter: int) -> tuple[float, float]:
     times = sample(number, tied=True).exit
     found = fit.empirical_survival(table(time=times, death=1)).summary(quarter / 4)
-    return found["estimate"].iloc[0], np.mean(times > quarter / 4)
+    return found["estimate"].iloc[0], float(np.mean(times > quarter / 4))
 
 
 def _tabled(method: Any, number: int, quarter: int) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -33,6 +34,7 @@ CHAPTER = "The review: Cox regression"
 _XS = [symbol(f"x_{i}", -2, 2) for i in (1, 2, 3)]
 _THREE = {"x_1": 1, "x_2": 0, "x_3": 0.5}
 _ORDERS = [(0, 1, 2), (0, 2, 1), (2, 0, 1)]
+
 _j, _k, _r, _n = sp.symbols("j k r n")
 _x, _L = sp.Function("x"), sp.Function("L")(beta)
 _RISK_SET = sp.Sum(sp.exp(beta * _x(_k)), (_k, _j, _n))
@@ -82,6 +84,10 @@ def _by_risk_sets(number: int, effect: int) -> tuple[float, float]:
     return partial_loglik(data, effect), np.log(shares[data.died]).sum()
 
 
+def _over_failures(term: Formula) -> Formula:
+    return sp.Sum(term, (_j, 1, _r))
+
+
 def _is_log_likelihood(text: str, outer: Callable[[Formula], Formula]) -> Check:
     """`outer` is what is done to each risk set's sum."""
 
@@ -89,14 +95,14 @@ def _is_log_likelihood(text: str, outer: Callable[[Formula], Formula]) -> Check:
         sums = (sum(sp.exp(beta * other) for other in xs[j:]) for j in range(len(xs)))
         return beta * sum(xs) - sum(map(outer, sums))
 
-    def estimates() -> tuple[float, float]:
+    def estimates() -> tuple[float, Any]:
         score = printed(_four().fixed["x"].astype(int).tolist()).diff(beta)
-        return fit.cox(_four(), "x").estimates[0], brentq(lambda b: usual(score, beta=b), -5, 5)  # pyright: ignore[reportReturnType]
+        return fit.cox(_four(), "x").estimates[0], brentq(lambda b: usual(score, beta=b), -5, 5)
 
     return shown(
         text,
         sp.log(_L),
-        lambda: sp.Sum(beta * _x(_j), (_j, 1, _r)) - sp.Sum(outer(_RISK_SET), (_j, 1, _r)),
+        lambda: _over_failures(beta * _x(_j)) - _over_failures(outer(_RISK_SET)),
         algebra(
             "for three subjects, this is the logarithm of (2.21)",
             lambda: (sp.expand_log(sp.log(_product(_XS))), printed(_XS)),
@@ -109,11 +115,11 @@ def _is_log_likelihood(text: str, outer: Callable[[Formula], Formula]) -> Check:
     )
 
 
-def _score_test_is(name: str, weights: str) -> Check:
-    def sides(number: int) -> tuple[float, float]:
+def _score_test_is(name: str, weights: Any) -> Check:
+    def sides(number: int) -> tuple[Any, float]:
         data = sample(number)
         score = fit.cox(data, "x").tests().loc["score", "statistic"]
-        return score, fit.log_rank(data, "x", weights=weights).statistic  # pyright: ignore
+        return score, fit.log_rank(data, "x", weights=weights).statistic
 
     return shown(
         "for two groups without ties, with the score U and the information I",
@@ -211,7 +217,7 @@ CLAIMS = [
                 lambda: WEIBULL.survival(sp.exp(sp.log(t) - beta * x)),
             )
         ],
-        finding="The random error is missing. Without it, all who share x fail at the same instant.",
+        finding="The random error is missing. Without it, all who share x fail at one instant.",
         expected=Verdict.REFUTED,
     ),
 ]

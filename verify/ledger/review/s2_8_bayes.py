@@ -24,6 +24,7 @@ from .single_event import (
     shown,
     t,
     u,
+    usual,
 )
 
 CHAPTER = "The review: Bayesian fitting and extensions"
@@ -119,7 +120,7 @@ def _is_ratio(text: str, back: Back) -> Check:
         sp.Symbol("r"),
         lambda: ratio(_now, _new),
         Numbers(
-            "the first of two states in the long run, against its target p, if proposed with chance q",
+            "in the long run, the chance of a state with target p that is proposed with chance q",
             settled,
             {"p": (0.1, 0.9), "q": (0.1, 0.9)},
         ),
@@ -171,10 +172,9 @@ def _same_law_apart() -> tuple[Formula, Formula]:
 _SWAP = {p: 1 - p, lam_0: lam_1, lam_1: lam_0}
 
 
-def _swapped_likelihoods(p: Floats, lambda_0: Floats, lambda_1: Floats) -> tuple[Floats, Floats]:
-    points = [(p, lambda_0, lambda_1), (1 - p, lambda_1, lambda_0)]
-    named = (dict(zip(("p", "lambda_0", "lambda_1"), x, strict=True)) for x in points)
-    one, other = (likelihoods(MIXTURE, sample(1), point).prod(axis=1) for point in named)
+def _swapped_likelihoods(**point: Floats) -> tuple[Floats, Floats]:
+    swapped = {old.name: usual(new, **point) for old, new in _SWAP.items()}
+    one, other = (likelihoods(MIXTURE, sample(1), at).prod(axis=1) for at in (point, swapped))
     return one, other
 
 

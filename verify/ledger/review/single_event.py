@@ -58,7 +58,7 @@ class Law:
         if not isinstance(part, sp.Basic):
             return part
         self.formulas[dotted(path)] = part
-        return float(part.xreplace({s: USUAL[str(s)] for s in part.free_symbols}))
+        return float(usual(part))
 
     @cached_property
     def model(self) -> Model:
