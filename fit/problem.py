@@ -16,6 +16,7 @@ from ..model.errors import shown, suggestion
 from ..model.files import FilePath
 from ..model.scales import Reference, Strata, parameters_of
 from ..model.spec import Parameter, dotted
+from .periods import in_periods
 
 Structure: TypeAlias = Model | Mapping[str, Any] | FilePath
 """A model, a model file, or the name of a kind."""
@@ -144,6 +145,8 @@ class Problem:
             )
         given, fixed = _structure(structure, mortal=bool(table.died.any())), _numbers(fixed)
         _check_match(table, given)
+        if isinstance(given, Survival) and given.terminal.period:
+            table = in_periods(table, given.terminal.period)
         mapping = given.to_mapping() | {"design": {}}
         stratum, labels = groups(table, strata) if strata else (None, [])
         if len(labels) > MAX_STRATA:
@@ -210,6 +213,11 @@ class Problem:
         notes, table = self.table.notes, self.table
         if self.model.definition.death is None and (deaths := table.died.sum()):
             notes.append(f"the model has no [terminal], so {deaths:,} deaths count as censoring")
+        if isinstance(self.model, Survival):
+            lifetime = self.model.terminal
+            ratios = "times" if lifetime.regression == "accelerated" else "hazards"
+            effects = f"; effects are log ratios of {ratios}" * bool(lifetime.effects)
+            notes.append(f"the baseline is {lifetime.baseline.family}{effects}")
         if not self.model.definition.has_events and (events := table.counts.sum()):
             notes.append(f"the model has no [recurrent], so {events:,} events are left out")
         if table.amount_kind == "cost" and (

@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from .baselines import Times
 from .distributions import Distribution, check_time
 from .domains import Positive
+from .errors import whole_number
 from .spec import Named, Spec
 
 RESERVED_NAMES = frozenset({"id", "time", "status", "t", "m", "w", "alpha", "variance"})
@@ -21,6 +22,10 @@ def check_covariate_names(named: Named[object]) -> Named[object]:
     return named
 
 
+def _at_least_one(value: object) -> int:
+    return whole_number("the number", value, least=1)
+
+
 class Design(Spec):
     """Follow-up ends at death, at `dropout` or at the `horizon`, whichever is first."""
 
@@ -29,6 +34,10 @@ class Design(Spec):
     horizon: Positive | None = None
     visits: Times | None = None
     """If given, only counts between visits are seen, and death only to within an interval."""
+    failures: Annotated[int, BeforeValidator(_at_least_one)] | None = None
+    """Type II censoring: the whole study stops at this many deaths."""
+    first_look: Annotated[Distribution, AfterValidator(check_time)] | None = None
+    """Left censoring: a death before this time is only known to have preceded it."""
 
     _names = field_validator("covariates")(check_covariate_names)
 

@@ -4,13 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
+import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
 from .curves import Curve
-from .symbols import FRAILTY, LEVEL, TIME, Formula, covariate
+from .symbols import FRAILTY, LEVEL, TIME, Floats, Formula, covariate, exact
 
 Clock = Literal["calendar", "gap"]
+
+
+def whole_periods(periods: Floats) -> Floats:
+    """The floor, allowing for the rounding by which 0.3 / 0.1 falls short of 3."""
+    return np.floor(periods * (1 + 1e-12))
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Process:
     clock: Clock = "calendar"
     """With "gap", t is the time since the last event."""
     regression: Literal["proportional", "accelerated"] = "proportional"
+    period: float | None = None
+    """If given, time is discrete: what a period accrues falls at its end, and `rate` is void."""
 
     def at(self, values: Mapping[str, ArrayLike]) -> Self:
         return replace(self, baseline=self.baseline.at(values))
@@ -48,7 +56,8 @@ class Process:
     def cumulative(self) -> Formula:
         """The integral of `rate` from 0 to t, with the count held at m."""
         score, speed = self._score_and_speed
-        level = score * self.baseline.integral.subs(TIME, TIME * speed)
+        time = exact(self.period) * sp.floor(TIME / exact(self.period)) if self.period else TIME
+        level = score * self.baseline.integral.subs(TIME, time * speed)
         return self.count_factor * FRAILTY**self.frailty_power * self.link.subs(LEVEL, level)
 
     @property

@@ -13,12 +13,12 @@ from ..model import Baseline, Cost, GammaFrailty, HSMSite, LIMSite, Model, MSite
 from ..model.curves import Curve
 from ..model.errors import InputError
 from ..model.kinds.li import MarkedModel
-from ..model.process import Process
+from ..model.process import Process, whole_periods
 from ..model.symbols import COUNT, LEVEL, TIME, Floats, Formula, compute
 from .envelope import envelope
 from .kernels import Flags, Ints
 from .limits import MAX_SITES
-from .rates import HEAVIEST, Link, Method, Rate, cumulative
+from .rates import HEAVIEST, Link, Method, Rate, Who, cumulative
 from .subjects import Subjects
 
 Marks = Callable[[np.random.Generator, Ints, Floats], tuple[Flags, Flags]]
@@ -36,6 +36,23 @@ class Spell:
     marks: Marks | None = None
     """If given, death is the first fatal point."""
     gap_clock: bool = False
+    period: float | None = None
+    """If given, death falls only at its multiples."""
+
+    def first_death(
+        self, rng: np.random.Generator, who: Who, start: Floats, stop: Floats
+    ) -> Floats:
+        """Each subject's death in (start, stop]; infinite if there is none."""
+        assert self.death
+        hazard, period = self.death.take(who), self.period
+        if period is None:
+            return hazard.first(rng, start, stop)
+        first, last = whole_periods(start / period), whole_periods(stop / period)
+        time = hazard.first(rng, first * period, last * period)
+        periods = np.clip(np.ceil(time / period), first + 1, last)
+        return np.where(
+            (time < np.inf) & (first < last), np.minimum(periods * period, stop), np.inf
+        )
 
 
 class Mechanism:
@@ -107,7 +124,8 @@ class Dying(Mechanism):
     """Death, and no points."""
 
     def spell(self, start: Floats) -> Spell:
-        return Spell(None, self._death_rate(start))
+        period = self.death.period if self.death else None
+        return Spell(None, self._death_rate(start), period=period)
 
 
 class Spending(Dying):

@@ -96,10 +96,10 @@ class Paths:
         if goal == "events":
             spell = replace(spell, death=None, death_factor=None)
         elif goal == "death" and spell.death_factor is None and (spell.death or not spell.marks):
-            spell = Spell(None, spell.death)
+            spell = Spell(None, spell.death, period=spell.period)
         stepped = goal != "events" and bool(spell.marks or spell.death_factor)
         if spell.death and not stepped:
-            self.death[who] = death = spell.death.take(who).first(rng, self.now[who], stop)
+            self.death[who] = death = spell.first_death(rng, who, self.now[who], stop)
             stop = np.minimum(stop, death)
         # Where death depends on the points, only a hazard of 0 rules it out beforehand.
         if goal == "observe" and stop.max() == np.inf and (not stepped or _is_nil(spell.death)):

@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from ..events.table import EventTable
-from ..model import Cost, LIMSite, Model, Shared, Sites, Switch, load
+from ..model import Cost, LIMSite, Model, Shared, Sites, Survival, Switch, load
 from ..model.errors import InputError, shown, suggestion, whole_number
 from ..model.files import FilePath
 from ..model.seeds import DEFAULT_SEED, stream
+from .censoring import first_seen_at, stopped_at_failure, without_counts
 from .clusters import cluster_labels, cluster_size
 from .columns import Block, Columns
 from .limits import BLOCK, MAX_ROWS, Allowance, too_many_rows
@@ -44,6 +45,8 @@ def simulate(
         raise InputError(f"method = {shown(method)}: {suggestion(method, get_args(Method))}")
     _check_options(model)
     n = whole_number("n", n, least=1, most=MAX_ROWS)
+    if (model.design.failures or 0) > n:
+        raise InputError(f"design.failures = {model.design.failures}: there are only {n} subjects")
     run = Run(model, n, whole_number("seed", seed), whole_number("jobs", jobs, least=1), method)
     columns = run.columns(latent=latent)
     fields = columns.table_fields()
@@ -51,7 +54,13 @@ def simulate(
         fields["amount_kind"] = "cost" if isinstance(model, Cost) else "count"
     if isinstance(model, Shared):
         fields["cluster"] = cluster_labels(model, n)
-    return Simulation(**fields, run=run, truth=columns.latent() if latent else None)
+    truth = columns.latent() if latent else None
+    if failures := model.design.failures:
+        fields, end = stopped_at_failure(fields, failures)
+        if truth is not None:
+            truth = truth.drop(columns="n_star", errors="ignore")
+            truth["censoring_time"] = truth["censoring_time"].clip(upper=end)
+    return Simulation(**fields, run=run, truth=truth)
 
 
 @dataclass(frozen=True)
@@ -108,6 +117,9 @@ class Run:
             if visits := model.design.visits:
                 paths.allowance.spend(np.searchsorted(visits, paths.now).sum(), foreseen=True)
                 rows = visit_rows(rows, visits)
+                rows = without_counts(rows) if isinstance(model, Survival) else rows
+            if look := model.design.first_look:
+                rows = first_seen_at(rows, np.minimum(look.draw(rng, size), subjects.censoring))
             if isinstance(mechanism, Spending):
                 rows = with_costs(rows, mechanism, rng)
         varying = {
@@ -150,6 +162,8 @@ class Simulation(EventTable):
         """The same subjects' exact event times, run on past death to the censoring time."""
         if isinstance(self.run.model, Cost):
             raise InputError("unstopped: a cost model has no events to run on past death")
+        if self.run.model.design.failures:
+            raise InputError("unstopped: with design.failures, the deaths set the end of follow-up")
         if np.isinf(self.latent["censoring_time"].to_numpy()).any():
             raise InputError(
                 "unstopped: events past death need an end; set design.horizon or design.dropout"
@@ -165,6 +179,10 @@ def _check_options(model: Any) -> None:
             f"design.visits cannot go with the switch covariate {switches[0]!r}: what accrues "
             "between two visits cannot be split at a switch"
         )
+    if design.failures and (design.visits or design.first_look or isinstance(model, Cost)):
+        raise InputError("design.failures cannot go with visits, a first look or costs")
+    if design.first_look and (design.visits or switches or not isinstance(model, Survival)):
+        raise InputError("design.first_look is for survival models with no visits and no switch")
     for key in ("recurrent", "terminal"):
         table = getattr(model, key, None)
         sets_sites = isinstance(table, Sites) or isinstance(model, LIMSite)

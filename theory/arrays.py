@@ -10,6 +10,7 @@ import sympy as sp
 
 from ..model.expressions import ARITHMETIC
 from ..model.log_time import LogHazard
+from ..model.process import whole_periods
 from ..model.special import Special
 from ..model.symbols import COUNT, TIME, Floats, Formula
 from . import nodes
@@ -31,6 +32,7 @@ FUNCTIONS: dict[str, Callable[..., Wide]] = {
     "factorial": lambda x: (x + Wide.of(1)).gamma(),
     "Min": lambda *xs: Wide(reduce(np.minimum, (x.floats for x in xs))),
     "Max": lambda *xs: Wide(reduce(np.maximum, (x.floats for x in xs))),
+    "floor": lambda x: Wide(whole_periods(x.floats)),
     "Add": lambda *xs: reduce(operator.add, xs),
     "Mul": lambda *xs: reduce(operator.mul, xs),
     "Pow": operator.pow,

@@ -98,6 +98,7 @@ _FUNCTIONS: dict[str, Callable[..., Real]] = {
     "Spread": lambda second, mean: second if second == mp.inf else second - mean**2,
     "Min": min,
     "Max": max,
+    "floor": lambda x: x if x > 1e300 else mp.floor(x * (1 + 1e-12)),
     "Heaviside": lambda x, at_zero: mp.mpf(x > 0) if x else at_zero,
     "factorial": mp.factorial,
     "tilted_moment": transforms.precise,

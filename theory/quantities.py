@@ -149,4 +149,7 @@ DECLARED = QUANTITIES | CONSTANTS
 @lru_cache(maxsize=4096)
 def formula_of(law: Law, name: str) -> Formula:
     """A quantity in its own argument symbols, the parameters and the pieces of nodes.py."""
-    return DECLARED[name].formula(law)
+    formula = DECLARED[name].formula(law)
+    if law.death and law.death.period and formula.has(h, sp.Integral):
+        raise Unavailable("a discretised lifetime has no density: work from survival(t)")
+    return formula

@@ -150,6 +150,9 @@ def models(
                 chosen["baseline"].curve().breaks or "s" in plan.covariates
             ):
                 chosen["regression"] = draw(st.sampled_from(["proportional", "accelerated"]))
+            if "period" in table.model_fields:
+                periods = [None] if "s" in plan.covariates else [None, None, 0.25]
+                chosen["period"] = draw(st.sampled_from(periods))
             given[key] = _filled(draw, table, chosen)
     return _filled(draw, kind, given)
 

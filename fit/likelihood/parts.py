@@ -30,8 +30,8 @@ def parts_of(problem: Problem) -> list[Part]:
     """The events and, if the model has it, death."""
     definition = problem.model.definition
     parts = [Part(EVENT, definition.events, problem.event_covariates)]
-    if definition.death:
-        parts.append(Part(DEATH, definition.death, problem.death_covariates))
+    if definition.death:  # a discretised death comes as the interval that holds it
+        parts.append(Part(DEATH, replace(definition.death, period=None), problem.death_covariates))
     if parts[-1].process.regression == "accelerated" and parts[-1].covariates.per_row:
         raise InputError("accelerated regression needs covariates that are fixed in time")
     if definition.has_events:

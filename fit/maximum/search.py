@@ -68,6 +68,8 @@ class _Search:
         self.names, self.held = problem.names, problem.held
         paths = [problem.parameters[name].path for name in self.names]
         self.curved = np.array([x[0] in (ALPHA, "frailty") or "sites" in x for x in paths], bool)
+        self.mixed = np.array(["components" in x or "shares" in x for x in paths], bool)
+        self.curved |= self.mixed | np.array([x[-1] in ("cured", "q", "p") for x in paths], bool)
         self.custom = np.array(["parameters" in path for path in paths], bool)
         self.death_shape = np.array([x[0] == "terminal" and x[-1] == "shape" for x in paths], bool)
 
@@ -78,7 +80,12 @@ class _Search:
         # The step is free, since the slope is known, and usually leaves nothing to do.
         step = peak.covariance @ peak.gradient
         start = peak.z + step if peak.gap < ROUGH and np.abs(step).max() < 0.02 else peak.z
-        return climb(self.objective, start, FINE, 100, self.is_far, central=True) or peak
+        top = climb(self.objective, start, FINE, 100, self.is_far, central=True) or peak
+        # That leaves up to 1e-5 of a standard error, which one more free step removes.
+        step = top.covariance @ top.gradient
+        if top.gap < FINE and np.abs(step).max() < 1e-4:
+            return top._replace(z=top.z + step, value=top.value + top.gap, gradient=0 * step)
+        return top
 
     def frailty_at(self, z: Floats) -> tuple[float, float]:
         at = dict(zip(self.names, z, strict=True))
@@ -91,7 +98,8 @@ class _Search:
         return abs(alpha) * min(variance, 1) ** 0.5 > 60 or abs(alpha) > 1e6 or variance > 1e4
 
     def is_sharp(self, peak: Peak) -> bool:
-        if peak.gap > ROUGH or np.linalg.eigvalsh(peak.curvature)[0] <= 0:
+        # A mixture has lesser peaks that are as sharp as its best.
+        if self.mixed.any() or peak.gap > ROUGH or np.linalg.eigvalsh(peak.curvature)[0] <= 0:
             return False
         errors = np.sqrt(peak.covariance.diagonal())
         return bool((errors[self.curved | self.custom] < _SHARP).all())

@@ -1,6 +1,6 @@
 """The single-event model: a lifetime, with no recurrent part."""
 
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -8,6 +8,7 @@ from pydantic import model_validator
 from ..base import Model
 from ..baselines import Baseline
 from ..distributions import Switch
+from ..domains import Positive
 from ..errors import InputError, shown, suggestion
 from ..frailties import Frailty
 from ..process import NO_EVENTS, Process
@@ -30,8 +31,11 @@ class _Absent(Frailty):
 
 
 class Lifetime(Terminal):
+    settings: ClassVar[frozenset[str]] = frozenset({"period"})
     regression: Literal["proportional", "accelerated"] = "proportional"
     """Whether the effects are log ratios of hazards, or of times."""
+    period: Positive | None = None
+    """If given, the lifetime is discretised: death is put at the end of its period."""
 
 
 class Survival(Model):
@@ -42,16 +46,18 @@ class Survival(Model):
     terminal: Lifetime
 
     def processes(self) -> tuple[Process, Process]:
-        return NO_EVENTS, self.terminal.process(regression=self.terminal.regression)
+        table = self.terminal
+        return NO_EVENTS, table.process(regression=table.regression, period=table.period)
 
     @model_validator(mode="after")
     def _time_can_be_stretched(self) -> Self:
-        if self.terminal.regression == "accelerated":
-            if self.terminal.baseline.curve().breaks:
-                raise ValueError("accelerated regression would move the baseline's fixed cuts")
-            for name in self.terminal.effects:
-                if isinstance(self.design.covariates.get(name), Switch):
-                    raise ValueError(f"accelerated regression needs {name} to be fixed in time")
+        accelerated = self.terminal.regression == "accelerated"
+        if accelerated and self.terminal.baseline.curve().breaks:
+            raise ValueError("accelerated regression would move the baseline's fixed cuts")
+        for name in self.terminal.effects if accelerated or self.terminal.period else ():
+            if isinstance(self.design.covariates.get(name), Switch):
+                cause = "accelerated regression" if accelerated else "a discretised lifetime"
+                raise ValueError(f"{cause} needs {name} to be fixed in time")
         return self
 
     @classmethod
@@ -63,7 +69,7 @@ class Survival(Model):
         ]
 
     @classmethod
-    def named(cls, name: str, frailty: str | None = None) -> Self:
+    def named(cls, name: str, frailty: str | None = None, period: float | None = None) -> Self:
         """A structure to fit, such as "weibull" or "gamma-cure-aft". Its values mean nothing."""
         if name not in cls.names():
             plain = [known for known in cls.names() if "-" not in known]
@@ -76,7 +82,7 @@ class Survival(Model):
         if "cure" in options:
             baseline = {"family": "cure", "cured": 0.5, "lifetime": baseline}
         regression = "accelerated" if "aft" in options else "proportional"
-        tables = {"terminal": {"baseline": baseline, "regression": regression}}
+        tables = {"terminal": {"baseline": baseline, "regression": regression, "period": period}}
         if frailty is not None:
             tables["frailty"] = {"family": frailty} | _usual(Frailty.choices.get(frailty))
             tables["frailty"] |= {"power": 1.5} if "power" in tables["frailty"] else {}
