@@ -1,5 +1,6 @@
 """recurra fit"""
 
+import re
 import warnings
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from .options import SEED, Jobs, Json, Report, Seed
 from .terminal import progress_display, say
 
 _Text = str | None
+_FREE = {"ml": "nonparametric", "bayes": "gamma-process"}
 
 
 def fit(
@@ -28,9 +30,12 @@ def fit(
         Literal["ml", "bayes"], Parameter(help="Maximum likelihood, or the posterior.")
     ] = "ml",
     baseline: Annotated[
-        _Text, Parameter(help="'gamma-process' gives the events a baseline of no set form.")
+        Literal["gamma-process", "nonparametric"] | None,
+        Parameter(help="No set form: for bayes a gamma process of events; for ml, both Breslow's."),
     ] = None,
-    death_baseline: Annotated[_Text, Parameter(help="As --baseline, for death.")] = None,
+    death_baseline: Annotated[
+        Literal["gamma-process"] | None, Parameter(help="For bayes, no set form for death.")
+    ] = None,
     chains: Annotated[int | None, Parameter(help="For bayes; 2 by default.")] = None,
     draws: Annotated[
         int | None, Parameter(help="For bayes, in each chain; 1,000 by default.")
@@ -50,19 +55,25 @@ def fit(
     With --report or --json, also compare it with a second model, check it and predict from it.
     """
     from .. import fit as fitting
-    from ..model import InputError, load
+    from ..model import InputError
     from .outputs import check_outputs
 
     reading = reading or Reading()
     files = [Path(x) for x in (model, against) if x and Path(x).suffix]
     check_outputs([report, json], [data, *files])
     terms = {"formula": formula, "event_formula": event_formula, "death_formula": death_formula}
-    sampling = _given(chains=chains, draws=draws, baseline=baseline, death_baseline=death_baseline)
+    sampling = _given(chains=chains, draws=draws, death_baseline=death_baseline)
     if sampling and method == "ml":
         raise InputError(f"--{next(iter(sampling)).replace('_', '-')} needs --method bayes")
-    shared = terms | {"strata": strata and strata.replace(",", "+")}
-    listed = [list(load(x).covariates) for x in files if formula is None and x.is_file()]
-    table = reading.table(data, *shared.values(), *listed)
+    if baseline not in (None, _FREE[method]):
+        raise InputError(f"--method {method} takes --baseline {_FREE[method]}")
+    layers = [name.strip() for name in re.split("[,+]", strata)] if strata else []
+    shared = terms | {"strata": layers or None} | _given(baseline=baseline)
+    used: list[Any] = [[name for name in layers if name != "cluster"]]
+    for key, own in (("recurrent", event_formula), ("terminal", death_formula)):
+        stated = formula if own is None else own
+        used += [_effects(x, key) for x in files] if stated is None else [stated]
+    table = reading.table(data, *used)
 
     def fitted(structure: Any) -> Any:
         options: dict[str, Any] = shared | {"fixed": _numbers(fixed)}
@@ -75,7 +86,12 @@ def fit(
     say(in_options(repr(result)))
     if report or json or against not in (None, "none"):
         options = {"model": model, **terms, "strata": strata, "fixed": fixed, "method": method}
-        options |= sampling | {"against": against, **reading.options, "seed": seed}
+        options |= sampling | {
+            "baseline": baseline,
+            "against": against,
+            **reading.options,
+            "seed": seed,
+        }
         analysis = _analysed(result, against, fitted, seed)
         _write(analysis, command_line("fit", data, options), report, json, jobs)
     return 0 if result.converged else 1
@@ -83,6 +99,12 @@ def fit(
 
 def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
+
+
+def _effects(path: Path, outcome: str) -> list[str]:
+    from ..model import load
+
+    return list(load(path).to_mapping().get(outcome, {}).get("effects", ()))
 
 
 def _numbers(fixed: str | None) -> dict[str, Any]:

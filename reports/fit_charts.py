@@ -1,5 +1,6 @@
 """The figures of a fit, the three of Sinha et al. (2008) among them."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -85,8 +86,8 @@ def event_chart(analysis: Analysis) -> Chart:
         dead = drawn[table.died[drawn]]
         series = [
             Series("under observation", xs, ys, "thin", group=_GREY),
-            _dots(mark, table.stop[rows][events], y[events]),
-            _dots("death", table.exit[dead], line[dead], 1),
+            _dots(mark * bool(marked.any()), table.stop[rows][events], y[events]),
+            _dots("death" * bool(table.died.any()), table.exit[dead], line[dead], 1),
         ]
         some = f"{len(drawn)} of " * (len(drawn) < len(members))
         title = ": ".join(filter(None, [name, some + counted(len(members), "subject")]))
@@ -99,7 +100,7 @@ def estimates(analysis: Analysis) -> Chart:
     fits = [x for x in analysis.fits if x.converged] or [analysis.fit]
     summaries = [x.summary() for x in fits]
     every = list(dict.fromkeys(name for summary in summaries for name in summary.index))
-    names = [x for x in every if ".baseline." not in x and ".promotion." not in x] or every
+    names = [x for x in every if not re.search(r"^\w+(\.baseline\.|\.promotion\.|\()", x)] or every
     series = [Series("", [0, 0], [-0.5, len(names) - 0.5], "dashed", group=_GREY)]
     for k, summary in enumerate(summaries):
         found = summary.reindex(names[::-1])
@@ -115,7 +116,7 @@ def cpo(analysis: Analysis) -> Chart:
     label, panels = f"\N{MINUS SIGN}log {_score(analysis)}", []
     covariates = list(analysis.covariates.items())[:_MOST_COVARIATES]
     across = [("time of death or censoring", pd.Series(table.exit))]
-    across += [("number of events", pd.Series(table.counts))] * (table.amount_kind != "cost")
+    across += [("number of events", pd.Series(table.counts))] * bool(table.counts.any())
     for name, column in across + covariates:
         x, names = column, []
         if column.dtype == "category":
@@ -124,8 +125,8 @@ def cpo(analysis: Analysis) -> Chart:
         panels.append(Panel("", str(name), label, _by_group(analysis, x, surprise), x_names=names))
     return Chart(
         f"How surprising each subject's record is under {analysis.names[0]}: higher is less "
-        f"expected. The {_score(analysis)} is a density, so every event adds to the height; "
-        "compare subjects who had as many.",
+        f"expected. The {_score(analysis)} is a density, which depends on the unit of time: "
+        "compare subjects whose records hold as many times.",
         panels,
     )
 
@@ -187,7 +188,7 @@ def risks(analysis: Analysis) -> Chart:
     panels = []
     for name, rows in analysis.risks.query("quantity != 'events'").groupby("quantity", sort=False):
         series = [
-            _curve(counted(int(str(count)), "earlier event"), own, "time", k)
+            _curve(counted(int(str(count)), "earlier event") * analysis.has_events, own, "time", k)
             for k, (count, own) in enumerate(rows.groupby("earlier"))
         ]
         panels.append(Panel(TITLES[str(name)], "time", "probability", series))

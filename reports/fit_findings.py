@@ -7,6 +7,7 @@ import numpy as np
 import sympy as sp
 
 from ..fit.problem import ALPHA, VARIANCE, Problem
+from ..model.symbols import LEVEL
 from ..verify.analysis import Analysis
 from .document import Block, Math, Paragraph, Text
 from .text import number
@@ -62,6 +63,7 @@ def definition(problem: Problem) -> Iterator[Block]:
                     "no set form" if free else curve["family"]
                 )
     words = [f"{k}: {_FAMILIES.get(v, v)}. " for k, v in families.items()]
+    words += [f"{name} is fixed at {number(value)}. " for name, value in problem.fixed.items()]
     words += ["The clock of events restarts at each event."] * gap
     yield Paragraph([*([] if gap else _KINDS.get(problem.model.kind, [])), *words], True)
 
@@ -82,11 +84,12 @@ def findings(analysis: Analysis) -> Iterator[tuple[str, str]]:
         }[_side(row)]
         yield "Dependence", f"{verdict}: alpha is {_stated(row)}."
     if VARIANCE in summary.index and not np.isnan((row := summary.loc[VARIANCE])["lower"]):
-        yield "Heterogeneity", f"The frailty variance, 1/η, is {_stated(row)}."
+        what = "The rise in intensity with each event" if kind == "car" else "The frailty variance"
+        yield "Heterogeneity", f"{what}, 1/η, is {_stated(row)}."
     for topic, prefix in (("Events", "recurrent.effects."), ("Death", "terminal.effects.")):
         rows = {x[len(prefix) :]: y for x, y in summary.iterrows() if x.startswith(prefix)}  # pyright: ignore
         if rows:
-            yield topic, _effects(rows)
+            yield topic, _effects(rows, _ratios(analysis.fit.problem, topic))
     if (frame := analysis.part("comparison")) is not None:
         (best, other), (gap, error) = frame.index, frame.iloc[1][["difference", "difference_se"]]
         lead = f"{best} predicts better than {other}"
@@ -110,12 +113,24 @@ def _stated(row: Any) -> str:
     return f"{rounded(row['estimate'])} (95% interval {interval(row)})"
 
 
-def _effects(rows: dict[str, Any]) -> str:
+def _ratios(problem: Problem, topic: str) -> str:
+    """What the exponential of an effect is."""
+    definition = problem.model.definition
+    process: Any = definition.events if topic == "Events" else definition.death
+    name = "Rate ratios" if topic == "Events" else "Hazard ratios"
+    if process.regression == "accelerated":
+        name = "Ratios of lifetimes"
+    elif process.link != LEVEL:
+        name = "Rate ratios at time 0"
+    return name + ", at equal frailty" * (definition.density is not None)
+
+
+def _effects(rows: dict[str, Any], ratios: str) -> str:
     clear = [
         f"{name} {rounded(np.exp(x.get('median', x['estimate'])))} ({interval(x, np.exp)})"
         for name, x in rows.items()
         if _side(x)
     ]
     unclear = ", ".join(name for name, x in rows.items() if not _side(x))
-    parts = [f"Rate ratios at equal frailty: {'; '.join(clear)}."] * bool(clear)
+    parts = [f"{ratios}: {'; '.join(clear)}."] * bool(clear)
     return " ".join(parts + [f"No clear effect: {unclear}."] * bool(unclear))

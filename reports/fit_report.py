@@ -28,7 +28,9 @@ def fit_document(analysis: Analysis, command: str = "") -> Document:
 
 
 def _missing(analysis: Analysis, name: str, what: str) -> Paragraph:
-    return Paragraph(Span(f"{what}: not available, as {analysis.omitted[name]}.", "muted"))
+    return Paragraph(
+        Span(f"{what}: not available, as {analysis.omitted[name].rstrip('.')}.", "muted")
+    )
 
 
 def _table(first: str, titles: list[str], rows: Sequence[Sequence[Text]]) -> Table:
@@ -43,7 +45,7 @@ def _table(first: str, titles: list[str], rows: Sequence[Sequence[Text]]) -> Tab
 def _summary(analysis: Analysis) -> Iterator[Block]:
     fit, table = analysis.fit, analysis.fit.problem.table
     counts = {"subject": table.n_subjects, "event": table.counts.sum(), "death": table.died.sum()}
-    if table.amount_kind == "cost":
+    if table.amount_kind == "cost" or not (analysis.has_events or table.counts.any()):
         del counts["event"]
     sizes = ", ".join(counted(int(n), noun) for noun, n in counts.items())
     follow_up = number(float(np.median(table.exit)))
@@ -58,7 +60,7 @@ def _summary(analysis: Analysis) -> Iterator[Block]:
         yield Note(
             [Span("This fit has not converged: do not use its numbers.\n", "strong"), lines], "bad"
         )
-    if notes := fit.remarks()[1]:
+    if notes := fit.problem.notes:
         yield Note("\n".join(x[0].upper() + x[1:] for x in notes), "caution")
     if rows := [[Span(topic, "strong"), text] for topic, text in findings(analysis)]:
         yield Heading("Findings")
@@ -124,7 +126,7 @@ def _parameters(fit: Fitted) -> Table:
             cells.append("" if np.isnan(row["p_value"]) else number(row["p_value"], 2))
         rows.append(cells)
     first, last = (["Mean", "SD"], ["R-hat", "ESS"]) if bayes else (["Estimate", "SE"], ["p-value"])
-    return _table("Parameter", [*first, "95% interval", "Rate ratio", *last], rows)
+    return _table("Parameter", [*first, "95% interval", "exp(effect)", *last], rows)
 
 
 def _comparison(analysis: Analysis) -> Iterator[Block]:
@@ -162,8 +164,9 @@ def _diagnostics(analysis: Analysis) -> Iterator[Block]:
         k, refits = loo.pointwise["pareto_k"], int(loo.pointwise["refit"].to_numpy().sum())
         yield Paragraph(
             "CPO has the frailty integrated out, and comes from Pareto-smoothed importance "
-            f"sampling. The largest Pareto k is {k.max():.2f}. Above {loo.k_limit:.2g} the model "
-            f"is fitted again without the subject, as was done for {counted(refits, 'subject')}.",
+            f"sampling. The largest Pareto k is {k.max():.2f}, and the limit {loo.k_limit:.2g}."
+            + f" For {counted(refits, 'subject')} past it, the model was refitted."
+            * bool(refits),
             keep_with_next=True,
         )
         yield from (Note(line, "caution") for line in loo.warnings)
@@ -181,7 +184,7 @@ def _influential(analysis: Analysis) -> Table:
         divergence, shifts = frame.iloc[at, 0], frame.iloc[at, 1:].dropna()
         moved = shifts.abs().idxmax() if len(shifts) else ""
         ending = f"{'died' if table.died[at] else 'censored'} at {number(float(table.exit[at]))}"
-        record = f"{counted(int(table.counts[at]), 'event')}, " * (table.amount_kind != "cost")
+        record = f"{counted(int(table.counts[at]), 'event')}, " * bool(table.counts.any())
         shift = signed(f"{shifts[moved]:+.2f}") if moved else ""
         rows.append([table.ids[at], record + ending, f"{divergence:.2f}", moved, shift])
     unit = "SDs" if analysis.is_bayesian else "SEs"
@@ -221,9 +224,9 @@ def _predictions(analysis: Analysis) -> Iterator[Block]:
     yield Heading(f"Predictions of {analysis.names[0]}")
     if typical := ", ".join(charts.setting(k, v) for k, v in analysis.typical.items()):
         yield Paragraph(f"Unless it is named, each covariate is typical: {typical}.", True)
-    if analysis.part("expected") is None:
+    if analysis.has_events and analysis.part("expected") is None:
         yield _missing(analysis, "expected", "Expected events")
-    else:
+    elif analysis.has_events:
         yield from _expected(analysis)
         yield charts.expected(analysis)
     if analysis.part("risks") is None:

@@ -57,6 +57,7 @@ class Analysis:
     ) -> None:
         self.fit, self.rival, self.seed = fit, rival, seed
         self.is_bayesian = isinstance(fit, Posterior)
+        self.has_events = fit.problem.model.definition.has_events
         self.omitted: dict[str, str] = {}
         """For each part that `part` found not to exist, the reason."""
 
@@ -91,8 +92,12 @@ class Analysis:
     def cox(self) -> pd.DataFrame:
         """The paper's first look: does the hazard of death move with the count?"""
         problem = self.fit.problem
-        if problem.model.definition.death is None or not problem.model.definition.has_events:
-            raise InputError("the model does not have both events and death")
+        if (
+            problem.model.definition.death is None
+            or not self.has_events
+            or problem.table.amount_kind
+        ):
+            raise InputError("it needs a model of death and of events whose times are known")
         terms = list(dict.fromkeys([*problem.death_covariates.names, EARLIER_EVENTS]))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             found = cox(problem.table, terms, strata=stratum_columns(problem) or None)
@@ -106,12 +111,12 @@ class Analysis:
 
     @cached_property
     def _rival_scored(self) -> Any:
-        if self.rival is None:
-            raise InputError("there is no second model")
         return self.rival.loo() if isinstance(self.rival, Posterior) else self.rival
 
     @cached_property
-    def comparison(self) -> pd.DataFrame:
+    def comparison(self) -> pd.DataFrame | None:
+        if self.rival is None:
+            return None
         return compare(
             dict(zip(self.names, [self.loo or self.fit, self._rival_scored], strict=True))
         )
@@ -182,8 +187,10 @@ class Analysis:
     def risks(self) -> pd.DataFrame:
         """For a typical patient alive at a quarter of the horizon, by `earlier` events."""
         now, frames = self.horizon / 4, []
+        if self.fit.problem.table.amount_kind == "cost":
+            raise InputError("they depend on the costs so far: use predict with a history")
         times = now + (self.horizon - now) * np.linspace(0, 1, _POINTS + 1) ** 2
-        for count in _HISTORIES if self.fit.problem.model.definition.has_events else [0]:
+        for count in _HISTORIES if self.has_events else [0]:
             events = now * np.arange(1, count + 1) / (count + 1)
             found = self.fit.predict(times, self.typical, events=events, alive_at=now)
             frames.append(found.reset_index().assign(earlier=count))

@@ -57,20 +57,20 @@ def predictive_check(
     table, mortal = problem.table, problem.model.definition.death is not None
     times = np.linspace(0, table.exit.max(), _TIMES)
     problem, _, values = parametric(cast(Fitted, fit), replicates)
-    rng, drawn, asked = stream(seed, "predictive"), [], size_of(values)
-    for k in range(asked):
+    rng, drawn, size = stream(seed, "predictive"), [], size_of(values)
+    for k in range(replicates):
         ends = censoring_times(table, rng) if mortal else table.exit
         with suppress(InputError):
-            cohorts = cohorts_of(problem, {x: float(y[k]) for x, y in values.items()}, ends)
+            cohorts = cohorts_of(problem, {x: float(y[k % size]) for x, y in values.items()}, ends)
             drawn.append(_summary(simulated(cohorts, child_seed(seed, k)), times, mortal))
-    if len(drawn) < 0.9 * asked:
+    if len(drawn) < 0.9 * replicates:
         raise InputError("over a tenth of the replicates pass the limits of the simulator")
     seen = _summary([table], times, mortal)
     chart, statistics = _chart(seen, drawn, times, mortal), _table(seen, drawn)
     if not problem.model.definition.has_events:
         chart = replace(chart, panels=chart.panels[1:2])
         statistics = statistics.loc[["deaths", "mean time of a death"]]
-    return PredictiveCheck(statistics, chart, asked, asked - len(drawn))
+    return PredictiveCheck(statistics, chart, replicates, replicates - len(drawn))
 
 
 def _summary(tables: Sequence[EventTable], times: Floats, mortal: bool) -> _Summary:

@@ -8,7 +8,6 @@ import numpy as np
 
 from ...events import DEATH, EVENT
 from ...model import Piecewise
-from ...model.symbols import Floats
 from ..gradients import Values
 from ..likelihood.parts import parts_of
 from ..likelihood.risk import occurrences, spans
@@ -23,6 +22,7 @@ class Parametric(NamedTuple):
     problem: Problem
     point: Values | None
     draws: Values
+    """The point alone if its uncertainty is not known, as with Breslow's baselines."""
 
     def patient(self, own: Problem) -> Problem:
         """A patient of the original fit, under this model."""
@@ -34,14 +34,15 @@ def _with_model(problem: Problem, model: Any) -> Problem:
     return Problem(**own | {"model": model})
 
 
-def parametric(fit: Fitted, draws: int, knots: Sequence[Floats] = ((), ())) -> Parametric:  # pyright: ignore
+def parametric(fit: Fitted, draws: int, knots: Sequence[Any] = ((), ())) -> Parametric:
     """The fit itself, unless it has free baselines.
 
     Those are exact at the `knots` of each outcome and at about `PIECES` more, and straight between.
     """
-    problem, values = fit.problem, dict(fit.plausible(draws))
+    problem, point = fit.problem, fit.point
     if not any(free := free_baselines(problem)):
-        return Parametric(problem, fit.point, values)
+        return Parametric(problem, point, fit.plausible(draws))
+    values = dict(point or fit.plausible(draws))
     mapping: dict[str, Any] = problem.model.to_mapping() | {"priors": {}}
     for is_free, part, own, (key, outcome, status) in zip(
         free, parts_of(problem), knots, _NAMES, strict=False
@@ -57,4 +58,5 @@ def parametric(fit: Fitted, draws: int, knots: Sequence[Floats] = ((), ())) -> P
             pieces = Piecewise(cuts=tuple(times[1:-1].tolist()), rates=(1,) * rates.shape[1])
             mapping[key]["baseline"] = pieces.to_mapping()
             values |= {f"{key}.baseline.rates[{j}]": x for j, x in enumerate(rates.clip(0).T)}
-    return Parametric(_with_model(problem, problem.model.from_mapping(mapping)), None, values)
+    model = problem.model.from_mapping(mapping)
+    return Parametric(_with_model(problem, model), point and values, values)

@@ -1,16 +1,20 @@
-"""The law of one patient's frailty given their history, as weighted nodes."""
+"""The law of one patient's frailty given their history: as weighted nodes, or by its transform."""
 
 import numpy as np
 import sympy as sp
 
 from ...events import DEATH
-from ...model.symbols import Floats
+from ...model.errors import InputError
+from ...model.frailties import power_form
+from ...model.symbols import Floats, Formula, compute
+from ...theory.kernel import FULL_DEPTH
 from ..diagnostics.subjects import size_of
-from ..gradients import Values, stacked
+from ..gradients import Values, crossed, stacked
 from ..likelihood import Likelihood
 from ..likelihood.laws import law_of
+from ..likelihood.mixing import Histories
 from ..likelihood.parts import parts_of
-from ..likelihood.routes import entangled_events, frailty_power
+from ..likelihood.routes import entangled_events, frailty_power, mixing_for
 from ..problem import VARIANCE, Problem
 
 _REACH, _SURVEY, _DEPTH = 9.0, 60, 16.0
@@ -24,11 +28,56 @@ class _Past(Likelihood):
         return whole.log_mu[:, :1], whole.log_h[:, :1]
 
 
-class FrailtyGiven:
+def frailty_given(patient: Problem) -> "FrailtyGiven | TransformGiven":
+    density = None if patient.fixed.get(VARIANCE) == 0 else patient.model.definition.density
+    by_transform = density is not None and power_form(density)
+    return TransformGiven(patient) if by_transform else FrailtyGiven(patient, density)
+
+
+class TransformGiven:
+    """For a law known only by its Laplace transform, where the rates are w or 1 times a curve."""
+
     def __init__(self, patient: Problem) -> None:
+        parts = parts_of(patient)
+        if any(part.process.count_factor != 1 for part in parts):
+            raise InputError(
+                f"a {patient.model.kind} model predicts only if the frailty has a density"
+            )
+        self._mixing = mixing_for(patient, parts, None, FULL_DEPTH)
+        self._past = _Past(patient) if patient.table.exit[0] > 0 else None
+        self._count = float(patient.table.counts[0]) * patient.model.definition.has_events
+        self._alpha = sp.sympify(parts[1].process.frailty_power if parts[1:] else 0)
+
+    def nodes(self, values: Values, count: int) -> tuple[Floats, Floats]:
+        """Frailty 1 alone, at which `by_cell` takes the rates."""
+        return np.zeros((size_of(values), 1)), np.ones((size_of(values), 1))
+
+    def by_cell(self, values: Values, events: Floats, deaths: Floats) -> Floats:
+        """What each cell adds to the chance of death, of a new event, and to the mean count."""
+        past = np.exp(self._past.cumulatives(values)) if self._past else np.zeros((2, 1, 1))
+        mu, hazard = (np.pad(x.cumsum(axis=1), [(0, 0), (1, 0)]) for x in (events, deaths))
+
+        def tilted(more: int, mu: Floats, hazard: Floats) -> Floats:
+            count = np.full(mu.shape[1], self._count + more)
+            asked = Histories(count, 0 * count, np.log(past[0] + mu), np.log(past[1] + hazard))
+            return self._mixing.mix(values, asked, 0 * count).log_k
+
+        def share(more: int, mu: Floats, hazard: Floats) -> Floats:
+            return np.exp(tilted(more, mu, hazard) - tilted(0, 0 * mu[:, :1], 0 * mu[:, :1]))
+
+        # Differences of the transform stay finite where the mean of w, its slope, does not.
+        dying = -np.diff(share(0, 0 * mu, hazard))
+        middle = hazard[:, :-1] + deaths / 2
+        first = share(0, mu[:, :-1], middle) - share(0, mu[:, 1:], middle)
+        frail = compute(self._alpha, crossed(values)) == 1
+        count = np.where(frail & (deaths > 1e-9), dying / deaths, share(1, 0 * middle, middle))
+        return np.stack([dying, first, np.where(events > 0, events * count, 0)])
+
+
+class FrailtyGiven:
+    def __init__(self, patient: Problem, density: Formula | None) -> None:
         table, parts = patient.table, parts_of(patient)
-        certain = patient.fixed.get(VARIANCE) == 0
-        self._law = law_of(None if certain else patient.model.definition.density)
+        self._law = law_of(density)
         self._past = _Past(patient) if table.exit[0] > 0 else None
         self._entangled = self._past and entangled_events(
             table, patient.model, parts[0], table.exit

@@ -15,7 +15,7 @@ from ..likelihood.risk import Exposure, Moments
 from ..likelihood.routes import frailty_power
 from ..problem import Problem
 from .counts import follow
-from .frailty import FrailtyGiven
+from .frailty import TransformGiven, frailty_given
 
 QUANTITIES = ("death", "new_event", "events")
 _NODES, _STEPS, _LEVELS = 20, 10, 6
@@ -50,7 +50,7 @@ class Future:
 
     def __init__(self, patient: Problem, times: Floats) -> None:
         self._patient, self._table, self._times = patient, patient.table, times
-        self._parts, self._frailty = parts_of(patient), FrailtyGiven(patient)
+        self._parts, self._frailty = parts_of(patient), frailty_given(patient)
         self._now, self._count = float(self._table.exit[0]), int(self._table.counts[0])
         self._by_count = any(part.process.count_factor.has(COUNT) for part in self._parts)
         self.defined = defined(patient)
@@ -65,8 +65,10 @@ class Future:
             for level in range(1, _LEVELS):
                 fine = self._on_grid(picked(values, waiting), level)[wanted]
                 gap = np.abs(fine - rough) / (0.05 + np.abs(fine))
-                agreed = (gap < _AGREEMENT).all(axis=(0, 2))
-                found[:, waiting[agreed]] = (fine + (fine - rough) / 3)[:, agreed]
+                same = fine == rough  # as where the frailty's mean, and so the count, is infinite
+                agreed = (same | (gap < _AGREEMENT)).all(axis=(0, 2))
+                limit = np.where(same, fine, fine + (fine - rough) / 3)
+                found[:, waiting[agreed]] = limit[:, agreed]
                 again = ~agreed & ~np.isnan(fine + rough).any(axis=(0, 2))
                 waiting, rough = waiting[again], fine[:, again]
                 if not len(waiting):
@@ -124,6 +126,8 @@ class Future:
         def mean(amounts: Floats) -> Floats:
             return (weights[:, None] @ amounts)[:, 0]
 
+        if isinstance(self._frailty, TransformGiven):
+            return self._frailty.by_cell(values, events[:, 0], deaths[:, 0])
         if not self._by_count:
             stay = _stay(deaths)
             first = mean(events * _stay(events + deaths))

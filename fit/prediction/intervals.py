@@ -137,6 +137,8 @@ def _summaries(
             "lower": _quantile(low, tail),
             "upper": _quantile(high, 1 - tail),
         }
+        if len(drawn) == 1:
+            columns |= {"lower": np.nan, "upper": np.nan}
         frames.append(pd.DataFrame(columns))
     return frames
 

@@ -79,7 +79,9 @@ def _encoded(problem: Problem, table: EventTable) -> Problem:
         rows[EARLIER_EVENTS] = table.earlier_events
 
     def encoded(design: Covariates) -> Covariates:
-        return replace(design, matrix=design.encode(rows), per_row=True)
+        matrix = design.encode(rows)
+        changes = bool((matrix != matrix[0]).any())
+        return replace(design, matrix=matrix if changes else matrix[:1], per_row=changes)
 
     stratum = None
     if problem.strata:

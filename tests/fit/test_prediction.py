@@ -40,6 +40,13 @@ def variant(examples, name):
         "lognormal": lambda: gmpp.replace(
             frailty={"family": "lognormal", "variance": 2}, alpha=-1.5
         ),
+        "two-point": lambda: gmpp.replace(
+            frailty={"family": "two_point", "share": 0.3, "log_ratio": 2}
+        ),
+        "stable": lambda: gmpp.replace(frailty={"family": "positive_stable", "tau": 0.3}, alpha=1),
+        "immune": lambda: gmpp.replace(
+            frailty={"family": "compound_poisson", "variance": 1, "power": 1.5}, alpha=0
+        ),
         "entangled": lambda: model.load(
             gmpp.to_mapping()
             | {"kind": "accelerated", "recurrent": recurrent | {"baseline": NO_POWER}}
@@ -50,7 +57,20 @@ def variant(examples, name):
 
 @pytest.mark.parametrize(
     "name",
-    ["gmpp", "model1", "car", "li", "msite", "transformation", "gap", "lognormal", "entangled"],
+    [
+        "gmpp",
+        "model1",
+        "car",
+        "li",
+        "msite",
+        "transformation",
+        "gap",
+        "lognormal",
+        "entangled",
+        "two-point",
+        "stable",
+        "immune",
+    ],
 )
 def test_risks_given_a_history_match_simulation(examples, name):
     truth = variant(examples, name)
@@ -130,6 +150,8 @@ def test_an_infinite_lifetime_count_is_never_averaged(gmpp, table):
     # E[N(T)] is infinite from alpha = (eta + 1) nu / b = 4.
     beyond = known(gmpp.with_values({"alpha": 4.1})).expected_events(None, {"x": 0})
     assert (beyond["estimate"].item(), beyond["p_infinite"].item()) == (np.inf, 1)
+    stable = gmpp.replace(frailty={"family": "positive_stable", "tau": 0.3}, alpha=0)
+    assert known(stable).expected_events(1, {"x": 0})["estimate"].item() == np.inf
     posterior = fit.bayes(table.take(range(25)), gmpp)
     draws = posterior.plausible(1000)
     edge = draws["terminal.baseline.shape"] / draws["recurrent.baseline.shape"]
