@@ -164,9 +164,10 @@ def _diagnostics(analysis: Analysis) -> Iterator[Block]:
         k, refits = loo.pointwise["pareto_k"], int(loo.pointwise["refit"].to_numpy().sum())
         yield Paragraph(
             "CPO has the frailty integrated out, and comes from Pareto-smoothed importance "
-            f"sampling. The largest Pareto k is {k.max():.2f}, and the limit {loo.k_limit:.2g}."
-            + f" For {counted(refits, 'subject')} past it, the model was refitted."
-            * bool(refits),
+            "sampling."
+            + f" The largest Pareto k is {k.max():.2f}, and the limit {loo.k_limit:.2g}."
+            * bool(k.count())
+            + f" For {counted(refits, 'subject')} past it, the model was refitted." * bool(refits),
             keep_with_next=True,
         )
         yield from (Note(line, "caution") for line in loo.warnings)

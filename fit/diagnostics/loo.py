@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 REFITS = 20
 _FEWEST_DRAWS = 100
+_LARGE, _LEVEL = 5000, 0.3
+"""In a large study most log weights span less than this, and are not worth smoothing."""
 _MOST_ERROR = 0.25
 """The Monte Carlo error of a refitted log CPO that still counts as reliable."""
 
@@ -86,10 +88,11 @@ def loo(posterior: "Posterior", refits: int = REFITS) -> Loo:
     if size < _FEWEST_DRAWS:
         raise InputError(f"CPO needs at least {_FEWEST_DRAWS} draws, and this fit has {size}")
     efficiency = _efficiency(posterior)
-    parts = [_smoothed(block.T, draws, efficiency) for block in posterior.cpo_blocks()]
+    level = _LEVEL if problem.table.n_subjects > _LARGE else 1e-9
+    parts = [_smoothed(block.T, draws, efficiency, level) for block in posterior.cpo_blocks()]
     found = _LeftOut(*map(np.concatenate, zip(*parts, strict=True)))
     limit = min(1 - 1 / np.log10(size), 0.7)
-    reliable = (found.k <= limit) & posterior.converged
+    reliable = ~(found.k > limit) & posterior.converged
     refitted = np.zeros(len(reliable), bool)
     worst = np.argsort(-found.k, kind="stable")[: min(refits, np.sum(found.k > limit))]
     for subject in worst if posterior.converged and not any(free_baselines(problem)) else ():
@@ -113,16 +116,15 @@ def _matrix(posterior: "Posterior") -> Floats:
     return np.column_stack([draws.ravel() for draws in posterior.draws.values()])
 
 
-def _smoothed(log_likelihood: Floats, draws: Floats, efficiency: float) -> _LeftOut:
+def _smoothed(log_likelihood: Floats, draws: Floats, efficiency: float, level: float) -> _LeftOut:
     """Pareto-smoothed importance sampling, from log-likelihoods as (subject, draw)."""
     from arviz_stats.base.array import array_stats  # slow to import
 
     psislw: Any = array_stats.psislw  # in 0.8 and 1.x alike, it takes minus the log weights
     log_likelihood = np.ascontiguousarray(log_likelihood)
     size = log_likelihood.shape[1]
-    weights, k = np.full(log_likelihood.shape, 1 / size), np.zeros(len(log_likelihood))
-    # One who was never at risk has the same likelihood at every draw, and no tail to smooth.
-    for at in np.flatnonzero(~(np.ptp(log_likelihood, axis=1) < 1e-9)):
+    weights, k = np.full(log_likelihood.shape, 1 / size), np.full(len(log_likelihood), np.nan)
+    for at in np.flatnonzero(~(np.ptp(log_likelihood, axis=1) < level)):
         k[at] = np.inf
         with suppress(ValueError), np.errstate(all="ignore"):  # a stuck chain has a level tail
             logs, tail = psislw(log_likelihood[at], r_eff=efficiency)
