@@ -121,7 +121,7 @@ def _analysed(result: Any, against: str | None, fitted: Any, seed: int) -> Any:
     from ..verify.analysis import Analysis, usual_rival
 
     analysis = Analysis(result, seed=seed)
-    rival = None if against == "none" else against or usual_rival(result.problem.model)
+    rival = None if against == "none" else against or usual_rival(result.problem)
     try:
         analysis.rival = fitted(rival) if rival and result.converged else None
     except InputError as error:

@@ -189,7 +189,8 @@ def _draw_panel(axes: Axes, panel: Panel, width: float) -> None:
         (axes.yaxis, panel.y_names, _NAME),
     ):
         if names and room > 0.2:
-            _label(axis, list(range(len(names))), [_shortened(name, room) for name in names])
+            axis.set_major_locator(FixedLocator(range(len(names))))
+            axis.set_major_formatter(FixedFormatter([_shortened(name, room) for name in names]))
 
 
 def _shortened(text: str, inches: float) -> str:

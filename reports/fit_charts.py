@@ -124,8 +124,8 @@ def cpo(analysis: Analysis) -> Chart:
             x = column.cat.codes + 0.5 * (np.arange(len(column)) * 0.618034 % 1 - 0.5)
         panels.append(Panel("", str(name), label, _by_group(analysis, x, surprise), x_names=names))
     return Chart(
-        f"How surprising each subject's record is under {analysis.names[0]}: higher is less "
-        f"expected. The {_score(analysis)} is a density, which depends on the unit of time: "
+        "How surprising each subject's record is. "
+        f"The {_score(analysis)} is a density, which depends on the unit of time: "
         "compare subjects whose records hold as many times.",
         panels,
     )
@@ -158,7 +158,7 @@ def residuals(analysis: Analysis) -> Chart:
         panels.append(Panel(TITLES[str(name)], "time of death or censoring", "residual", series))
     return Chart(
         "Martingale residuals: observed less expected, given the subject's whole record. They "
-        "average 0 in each group. Against time they slope even under a true model.",
+        "should average 0 in each group. Against time they slope even under a true model.",
         panels,
     )
 

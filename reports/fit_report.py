@@ -27,6 +27,10 @@ def fit_document(analysis: Analysis, command: str = "") -> Document:
     return Document("Fit report", subtitle, blocks + provenance(command, analysis.seed))
 
 
+def _whose(analysis: Analysis) -> str:
+    return f" of {analysis.names[0]}" if analysis.rival else ""
+
+
 def _missing(analysis: Analysis, name: str, what: str) -> Paragraph:
     return Paragraph(
         Span(f"{what}: not available, as {analysis.omitted[name].rstrip('.')}.", "muted")
@@ -91,13 +95,15 @@ def _data(analysis: Analysis) -> Iterator[Block]:
 def _estimates(analysis: Analysis) -> Iterator[Block]:
     yield Heading("Estimates", new_page=True)
     for name, fit in zip(analysis.names, analysis.fits, strict=True):
-        yield Heading(name, 3)
+        if analysis.rival:
+            yield Heading(name, 3)
         yield from definition(fit.problem)
         heading, *lines = fit.remarks()[0]
         if not fit.converged:
             yield Note("\n".join(lines), "bad")
             lines = []
-        yield Paragraph(Span(". ".join([heading, *lines]).rstrip(".") + ".", "muted"), True)
+        lines = [heading] if analysis.is_bayesian else [x.rstrip(".") for x in lines]
+        yield Paragraph(Span("".join(f"{x}. " for x in lines), "muted"), keep_with_next=True)
         yield _parameters(fit)
     if analysis.fit.converged:
         yield charts.estimates(analysis)
@@ -156,7 +162,7 @@ def _comparison(analysis: Analysis) -> Iterator[Block]:
 
 
 def _diagnostics(analysis: Analysis) -> Iterator[Block]:
-    yield Heading(f"Diagnostics of {analysis.names[0]}")
+    yield Heading(f"Diagnostics{_whose(analysis)}")
     if analysis.part("scores") is None:
         yield _missing(analysis, "scores", "Diagnostics, checks and predictions")
         return
@@ -222,7 +228,7 @@ def _checks(analysis: Analysis) -> Iterator[Block]:
 def _predictions(analysis: Analysis) -> Iterator[Block]:
     if not analysis.fit.converged:
         return
-    yield Heading(f"Predictions of {analysis.names[0]}")
+    yield Heading(f"Predictions{_whose(analysis)}")
     if typical := ", ".join(charts.setting(k, v) for k, v in analysis.typical.items()):
         yield Paragraph(f"Unless it is named, each covariate is typical: {typical}.", True)
     if analysis.has_events and analysis.part("expected") is None:

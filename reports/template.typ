@@ -108,7 +108,7 @@
   let last = it.columns.len() - 1
   set text(9pt)
   set par(leading: 0.5em)
-  let long = it.rows.len() > 4 or repr(it.rows).len() > 2500
+  let long = it.rows.len() > 10 or repr(it.rows).len() > 2500
   block(above: 0.9em, below: 1.1em, breakable: long, stroke: if ruled { (y: 0.7pt) }, table(
     columns: it.columns.map(column => if column.stretch > 0 { column.stretch * 1fr } else { auto }),
     align: it.columns.map(column => (left: left, center: center, right: right).at(column.align)),

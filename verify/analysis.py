@@ -23,10 +23,10 @@ _MOST_COVARIATES, _MOST_LEVELS, _POINTS = 6, 5, 10
 _HISTORIES = (0, 1, 3)
 
 
-def usual_rival(model: Model) -> Model | None:
+def usual_rival(problem: Problem) -> Model | None:
     """The paper's Model 1 for its Model 0, and the reverse."""
-    mapping = model.to_mapping()
-    if isinstance(model, GMPP):
+    model, mapping = problem.model, problem.model.to_mapping()
+    if isinstance(model, GMPP) and EARLIER_EVENTS not in problem.death_covariates.names:
         mapping["terminal"]["count_effect"] = 0
         return load(mapping | {"kind": "model1"})
     if isinstance(model, Model1):
