@@ -1,5 +1,6 @@
 """Baseline families. Each is one formula, from which its rate, inverse and numbers follow."""
 
+from functools import lru_cache
 from itertools import pairwise
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
@@ -117,12 +118,18 @@ class Piecewise(Baseline):
         return sp.Add(*(rate * (high - low) for rate, (low, high) in spans))
 
     def define(self) -> Curve:
-        within = [*(exact(cut) >= TIME for cut in self.cuts), True]
-        rate = sp.Piecewise(*zip(self.rates, within, strict=True))
-        return Curve(rate, self.formula(TIME), self.cuts)
+        return _stepped(self)
 
     def units(self, time: Formula, score: Formula) -> Units:
         return dict.fromkeys(self.rates, Unit(sp.log(time) + score))
+
+
+@lru_cache(maxsize=64)
+def _stepped(steps: Piecewise) -> Curve:
+    """Slow with many cuts, and asked for again by each copy of a model with other values."""
+    within = [*(exact(cut) >= TIME for cut in steps.cuts), True]
+    rate = sp.Piecewise(*zip(steps.rates, within, strict=True))
+    return Curve(rate, steps.formula(TIME), steps.cuts)
 
 
 class CustomBaseline(Baseline):
