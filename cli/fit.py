@@ -128,8 +128,8 @@ def _analysed(result: Any, against: str | None, fitted: Any, seed: int) -> Any:
         if against:
             raise
         analysis.omitted["comparison"] = str(error)
-    if analysis.rival and analysis.part("comparison") is not None:
-        say("\n" + analysis.comparison.to_string(float_format="{:.2f}".format))
+    if analysis.rival and (frame := analysis.part("comparison")) is not None:
+        say("\n" + frame.to_string(float_format="{:.2f}".format))
     elif rival and result.converged:
         say(f"\nNo comparison: {analysis.omitted['comparison']}")
     return analysis

@@ -165,7 +165,12 @@ def residuals(analysis: Analysis) -> Chart:
 
 def _curve(label: str, rows: pd.DataFrame, x: str, group: int) -> Series:
     columns = [rows[name].tolist() for name in (x, "estimate", "lower", "upper")]
-    return Series(label, columns[0], columns[1], "line", columns[2], columns[3], group)
+    band = columns[2:] if rows["lower"].count() else [None, None]
+    return Series(label, columns[0], columns[1], "line", band[0], band[1], group)
+
+
+def _with_bands(rows: pd.DataFrame) -> str:
+    return ", with 95% intervals." if rows["lower"].count() else "."
 
 
 def setting(name: Any, value: Any) -> str:
@@ -181,7 +186,7 @@ def expected(analysis: Analysis) -> Chart:
             series.append(_curve(setting(name, value), own, "horizon", group))
             group += 1
         panels.append(Panel(f"By {name}" if name else "", "time", f"expected {what}", series))
-    return Chart(f"Expected {what} before death, by time, with 95% intervals.", panels)
+    return Chart(f"Expected {what} before death, by time{_with_bands(analysis.expected)}", panels)
 
 
 def risks(analysis: Analysis) -> Chart:
@@ -193,7 +198,9 @@ def risks(analysis: Analysis) -> Chart:
         ]
         panels.append(Panel(TITLES[str(name)], "time", "probability", series))
     now = number(analysis.horizon / 4)
-    return Chart(f"Risks for a patient who is alive at time {now}, with 95% intervals.", panels)
+    return Chart(
+        f"Risks for a patient who is alive at time {now}{_with_bands(analysis.risks)}", panels
+    )
 
 
 _KINDS: dict[str, Callable[[Analysis], Chart]] = {

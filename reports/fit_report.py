@@ -210,7 +210,7 @@ def _checks(analysis: Analysis) -> Iterator[Block]:
         return
     failed = f" {check.failed} were too large to simulate." * bool(check.failed)
     yield Paragraph(
-        f"The study was simulated {check.replicates} times, each with a draw of the parameters, "
+        f"The study was simulated {check.replicates} times from the fit, each with "
         "new frailties, and the same covariates and censoring. A marked value lies outside the "
         f"central 95% of the replicates.{failed}",
         keep_with_next=True,

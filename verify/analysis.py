@@ -153,7 +153,7 @@ class Analysis:
     def horizon(self) -> float:
         """A round time that a tenth of the subjects were followed beyond."""
         exits = self.fit.problem.table.exit
-        return float(f"{np.quantile(exits[exits > 0], 0.9):.2g}")
+        return min(float(f"{np.quantile(exits[exits > 0], 0.9):.2g}"), float(exits.max()))
 
     @cached_property
     def typical(self) -> dict[str, Any]:

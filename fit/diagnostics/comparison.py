@@ -56,7 +56,7 @@ def check_comparable(one: Problem, other: Problem) -> None:
     if _atoms(one) != _atoms(other):
         raise InputError(
             "a baseline that jumps gives chances where a smooth one gives densities, so the two "
-            "cannot be compared: put the gamma process on a grid"
+            "cannot be compared: use a piecewise baseline, or a gamma process on a grid"
         )
 
 

@@ -3,29 +3,42 @@
 import numpy as np
 import sympy as sp
 
-from ...events import DEATH
+from ...events import DEATH, EVENT
 from ...model.errors import InputError
 from ...model.frailties import power_form
+from ...model.process import NO_EVENTS
 from ...model.symbols import Floats, Formula, compute
 from ...theory.kernel import FULL_DEPTH
 from ..diagnostics.subjects import size_of
 from ..gradients import Values, crossed, stacked
-from ..likelihood import Likelihood
 from ..likelihood.laws import law_of
 from ..likelihood.mixing import Histories
-from ..likelihood.parts import parts_of
+from ..likelihood.parts import Part, parts_of
+from ..likelihood.risk import Exposure, spans
 from ..likelihood.routes import entangled_events, frailty_power, mixing_for
 from ..problem import VARIANCE, Problem
 
 _REACH, _SURVEY, _DEPTH = 9.0, 60, 16.0
 
 
-class _Past(Likelihood):
-    def cumulatives(self, values: Values) -> tuple[Floats, Floats]:
-        """The logs of mu and H at frailty 1, each as a column."""
-        with np.errstate(all="ignore"):
-            whole = self._histories(values, size_of(values))
-        return whole.log_mu[:, :1], whole.log_h[:, :1]
+class _Past:
+    def __init__(self, patient: Problem, parts: list[Part]) -> None:
+        self._exposures = {}
+        for status, process, covariates in parts:
+            moments, signs = spans(patient.table, process, covariates, status == DEATH)
+            if len(signs) and process != NO_EVENTS and frailty_power(process) is not None:
+                whose = 0 * moments.subject
+                self._exposures[status] = Exposure(process, covariates, moments, signs, whose, 1)
+
+    def logs(self, values: Values) -> list[Floats]:
+        """Of mu and of H at frailty 1, each as a column."""
+        size = size_of(values)
+        found = {status: x.log(values, size) for status, x in self._exposures.items()}
+        return [found.get(status, np.full((size, 1), -np.inf)) for status in (EVENT, DEATH)]
+
+
+def _alpha(parts: list[Part]) -> Formula:
+    return sp.sympify(parts[1].process.frailty_power if parts[1:] else 0)
 
 
 def frailty_given(patient: Problem) -> "FrailtyGiven | TransformGiven":
@@ -44,9 +57,9 @@ class TransformGiven:
                 f"a {patient.model.kind} model predicts only if the frailty has a density"
             )
         self._mixing = mixing_for(patient, parts, None, FULL_DEPTH)
-        self._past = _Past(patient) if patient.table.exit[0] > 0 else None
+        self._past = _Past(patient, parts)
         self._count = float(patient.table.counts[0]) * patient.model.definition.has_events
-        self._alpha = sp.sympify(parts[1].process.frailty_power if parts[1:] else 0)
+        self._alpha = _alpha(parts)
 
     def nodes(self, values: Values, count: int) -> tuple[Floats, Floats]:
         """Frailty 1 alone, at which `by_cell` takes the rates."""
@@ -54,7 +67,7 @@ class TransformGiven:
 
     def by_cell(self, values: Values, events: Floats, deaths: Floats) -> Floats:
         """What each cell adds to the chance of death, of a new event, and to the mean count."""
-        past = np.exp(self._past.cumulatives(values)) if self._past else np.zeros((2, 1, 1))
+        past = np.exp(self._past.logs(values))
         mu, hazard = (np.pad(x.cumsum(axis=1), [(0, 0), (1, 0)]) for x in (events, deaths))
 
         def tilted(more: int, mu: Floats, hazard: Floats) -> Floats:
@@ -78,29 +91,27 @@ class FrailtyGiven:
     def __init__(self, patient: Problem, density: Formula | None) -> None:
         table, parts = patient.table, parts_of(patient)
         self._law = law_of(density)
-        self._past = _Past(patient) if table.exit[0] > 0 else None
-        self._entangled = self._past and entangled_events(
-            table, patient.model, parts[0], table.exit
-        )
+        self._entangled = None
+        if table.exit[0] > 0:
+            self._entangled = entangled_events(table, patient.model, parts[0], table.exit)
+        self._past = _Past(patient, parts[bool(self._entangled) :])
         counted = patient.model.definition.has_events and not self._entangled
         self._count = int(table.counts[0]) * counted
-        powers = [((counted or x.status == DEATH) and frailty_power(x.process)) or 0 for x in parts]
-        self._powers = tuple(map(sp.sympify, [*powers, 0][:2]))
+        of_events = frailty_power(parts[0].process) if counted else None
+        self._powers = (sp.S.Zero if of_events is None else of_events, _alpha(parts))
 
     def nodes(self, values: Values, count: int) -> tuple[Floats, Floats]:
         """Values of log w and their probabilities, as (batch, node)."""
         size = size_of(values)
         centre, width = self._law.frame(values, size)
-        past = self._past and self._past.cumulatives(values)
+        log_mu, log_h = self._past.logs(values)
+        event, death = stacked(self._powers, values, size).T[..., None]
 
         def weighed(x: Floats) -> tuple[Floats, Floats]:
             u, logs = self._law.nodes(
                 values, centre + width * np.sinh(x), width * np.cosh(x) * (x[:, 1:2] - x[:, :1])
             )
-            if past:
-                event, death = stacked(self._powers, values, size).T[..., None]
-                logs += self._count * event * u
-                logs -= np.exp(past[0] + event * u) + np.exp(past[1] + death * u)
+            logs += self._count * event * u - np.exp(log_mu + event * u) - np.exp(log_h + death * u)
             if self._entangled:
                 logs += self._entangled.log(values, np.array([0]), u)[:, 0]
             return u, logs - logs.max(axis=1, keepdims=True)

@@ -86,6 +86,7 @@ def test_formulas_strata_and_a_rival_are_passed_on(recurra, trial):
     done = recurra("fit", "trial.csv", "--strata", "x", "--fixed", "alpha=1")
     assert "rate[x=1]" in done.out
     assert "Fixed: alpha = 1" in done.out
+    assert "Semiparametric" in recurra("fit", "trial.csv", "--baseline", "nonparametric").out
 
 
 @pytest.mark.parametrize(
@@ -95,6 +96,7 @@ def test_formulas_strata_and_a_rival_are_passed_on(recurra, trial):
         (["--columns", "tme=time"], "did you mean 'time'"),
         (["--model", "gmp"], "did you mean 'gmpp'"),
         (["--chains", "4"], "--chains needs --method bayes"),
+        (["--baseline", "gamma-process"], "takes --baseline nonparametric"),
         (["--fixed", "alpha=one"], "alpha = 'one'"),
         (["--json", "trial.csv"], "is an input"),
     ],

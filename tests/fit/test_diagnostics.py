@@ -74,6 +74,32 @@ def test_a_refit_repairs_the_cpo_of_an_outlier_or_says_that_it_could_not(outlier
     assert errors[1][repaired.pointwise["reliable"]].max() < Z * 0.25
 
 
+def test_a_gamma_process_has_the_cpo_of_its_closed_form():
+    """Averaging over the jumps themselves would overstate it some fifty times for each event."""
+    poisson = {"kind": "mpp", "recurrent": {"baseline": {"family": "exponential", "rate": 0.5}}}
+    design = {"dropout": {"family": "uniform", "low": 1, "high": 3}}
+    table = sim.simulate(poisson | {"design": design}, n=15)
+    c, slope = 0.2, 0.01
+    prior = fit.GammaProcess(precision=c, mean=model.Exponential(rate=slope))
+    found = fit.bayes(table, poisson, fixed={"frailty.variance": 0}, baseline=prior)
+    times, whose = (x[table.status == events.EVENT] for x in (table.stop, table.subject))
+    knots = np.unique([0, *table.exit])
+    exact = []
+    for i, end in enumerate(table.exit):
+        atoms, spans = (c + (table.exit >= x[:, None]).sum(axis=1) for x in (times, knots[1:]))
+        own = np.log(c * slope / atoms[whose == i]).sum()
+        missed = np.log1p(-1 / atoms[(whose != i) & (times <= end)]).sum()
+        within = knots[1:] <= end
+        exact.append(
+            own + missed + c * slope * np.diff(knots)[within] @ np.log1p(-1 / spans[within])
+        )
+    errors = [
+        error_of_log_mean(-x, found.diagnostics.smallest_ess) for x in found.pointwise_for_cpo().T
+    ]
+    assert (abs(found.loo().pointwise["log_cpo"] - exact) < Z * np.array(errors)).all()
+    assert max(errors) < 0.1
+
+
 def test_blocks_of_subjects_change_nothing(posterior, monkeypatch):
     whole = posterior.loo(refits=0).pointwise, posterior.residuals()
     monkeypatch.setattr(subjects, "_CELLS", 10_000)

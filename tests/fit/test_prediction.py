@@ -134,6 +134,15 @@ def test_a_gamma_process_predicts_as_the_true_family_does(gmpp, table):
         posterior.expected_events(None, {"x": 1})
 
 
+def test_breslow_s_baselines_give_the_closed_form_and_no_interval(gmpp, table):
+    result = fit.ml(table, gmpp, fixed={"alpha": 1}, baseline="nonparametric")
+    found = result.predict(3, {"x": 0}, events=[0.5], alive_at=1).loc["death"].iloc[0]
+    eta, mu = 1 / result.values["frailty.variance"], result.cumulative(1).item()
+    now, later = eta + mu + result.cumulative([1, 3], "death")
+    assert found["estimate"] == pytest.approx(1 - (now / later) ** (eta + 1), rel=1e-4)
+    assert found[["lower", "upper"]].isna().all()
+
+
 def test_an_id_stands_for_its_history_and_strata_have_their_own_baselines(gmpp, table):
     result = fit.ml(table, gmpp, formula="", strata="x")
     at = np.flatnonzero(~table.died & (table.counts == 2) & (table.exit < 4))[0]
