@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..events import Covariates, EventTable, Terms, covariates, groups
 from ..events.matrix import dependent_terms
-from ..model import Cost, HSMSite, InputError, Model, Survival, load
+from ..model import Cost, HSMSite, InputError, MarkovModel, Model, Survival, load
 from ..model.errors import shown, suggestion
 from ..model.files import FilePath
 from ..model.scales import Reference, Strata, parameters_of
@@ -24,13 +24,13 @@ Structure: TypeAlias = Model | Mapping[str, Any] | FilePath
 ALPHA, VARIANCE = "alpha", "frailty.variance"
 MAX_STRATA = 50
 
-_WEIBULL = {"family": "weibull", "rate": 1, "shape": 1}
+USUAL_BASELINE = {"family": "weibull", "rate": 1, "shape": 1}
 _USUAL = {
     "alpha": 1,
     "correlation": 0.5,
     "frailty": {"family": "gamma", "variance": 1},
-    "baseline": _WEIBULL,
-    "promotion": _WEIBULL,
+    "baseline": USUAL_BASELINE,
+    "promotion": USUAL_BASELINE,
     "sites": 1,
     "ratio": 1,
     "precision": 1,
@@ -49,7 +49,12 @@ def _usual_model(kind: str, mortal: bool) -> Model:
     return load(mapping)
 
 
-def _structure(source: Structure, mortal: bool) -> Model:
+def _structure(source: Structure, table: EventTable) -> Model:
+    if source in ("competing", "multistate"):
+        from .markov import usual_model
+
+        return usual_model(table, str(source))
+    mortal = bool(table.died.any())
     if source == "hs-msite" or isinstance(model := _loaded(source, mortal), HSMSite):
         raise InputError(
             "an hs-msite model cannot be fitted: it has a frailty for each piece, not one for life"
@@ -143,7 +148,15 @@ class Problem:
             raise InputError(
                 f"the data must be an event table, not {shown(table)}: use events.read"
             )
-        given, fixed = _structure(structure, mortal=bool(table.died.any())), _numbers(fixed)
+        given, fixed = _structure(structure, table), _numbers(fixed)
+        if isinstance(given, MarkovModel):
+            from .markov import markov_problem
+
+            if event_formula or death_formula or strata:
+                raise InputError(f"a {given.kind} model takes one formula, and no strata")
+            return cast(
+                Self, markov_problem(table, given, formula, fixed, needs_outcomes, check_terms)
+            )
         _check_match(table, given)
         if isinstance(given, Survival) and given.terminal.period:
             table = in_periods(table, given.terminal.period)

@@ -33,6 +33,7 @@ from .kinds.car import CAR
 from .kinds.clustered import Correlated, Shared
 from .kinds.gmpp import GMPP, Accelerated, Cost, CountTerminal, Model1, Spending, Transformation
 from .kinds.li import LI, LIMSite, Marking
+from .kinds.markov import CompetingRisks, MarkovModel, MultiState, Transition
 from .kinds.mpp import MPP
 from .kinds.msite import HSMSite, MSite
 from .kinds.survival import Lifetime, Survival
@@ -58,6 +59,7 @@ __all__ = [
     "Baseline",
     "Bernoulli",
     "ChangePoint",
+    "CompetingRisks",
     "CompoundPoissonFrailty",
     "Constant",
     "Correlated",
@@ -90,9 +92,11 @@ __all__ = [
     "LognormalLifetime",
     "MSite",
     "Marking",
+    "MarkovModel",
     "Mixture",
     "Model",
     "Model1",
+    "MultiState",
     "Normal",
     "Pareto",
     "Piecewise",
@@ -107,6 +111,7 @@ __all__ = [
     "Switch",
     "Terminal",
     "Transformation",
+    "Transition",
     "TwoPointFrailty",
     "Uniform",
     "Weibull",

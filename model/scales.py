@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 from typing import Self, TypeAlias
 
 import sympy as sp
@@ -142,7 +143,8 @@ def scales(model: Model, strata: Strata = ()) -> dict[str, Scale]:
     offsets: dict[Formula, Formula] = {}
     factors: dict[Formula, Formula] = {}
     recurrent_score = 0
-    for _, table in model.symbolic():
+    held = (x.values() if isinstance(x, Mapping) else [x] for _, x in model.symbolic())
+    for table in chain.from_iterable(held):
         if not isinstance(table, Outcome):
             continue
         score = sum(effect * _mean(name) for name, effect in table.effects.items())

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..events.table import EventTable
-from ..model import Cost, LIMSite, Model, Shared, Sites, Survival, Switch, load
+from ..model import Cost, LIMSite, MarkovModel, Model, Shared, Sites, Survival, Switch, load
 from ..model.errors import InputError, shown, suggestion, whole_number
 from ..model.files import FilePath
 from ..model.seeds import DEFAULT_SEED, stream
@@ -20,6 +20,7 @@ from .censoring import first_seen_at, stopped_at_failure, without_counts
 from .clusters import cluster_labels, cluster_size
 from .columns import Block, Columns
 from .limits import BLOCK, MAX_ROWS, Allowance, too_many_rows
+from .markov import markov_fields
 from .mechanisms import Marking, Spending, mechanism_of
 from .paths import Paths
 from .rates import Method, owners
@@ -43,11 +44,16 @@ def simulate(
     model = model if isinstance(model, Model) else load(model)
     if method not in get_args(Method):
         raise InputError(f"method = {shown(method)}: {suggestion(method, get_args(Method))}")
-    _check_options(model)
+    if not isinstance(model, MarkovModel):
+        _check_options(model)
     n = whole_number("n", n, least=1, most=MAX_ROWS)
     if (model.design.failures or 0) > n:
         raise InputError(f"design.failures = {model.design.failures}: there are only {n} subjects")
     run = Run(model, n, whole_number("seed", seed), whole_number("jobs", jobs, least=1), method)
+    if isinstance(model, MarkovModel):
+        if latent or method == "thinning":
+            raise InputError(f"a {model.kind} model is drawn by inversion, with no latent truth")
+        return Simulation(**markov_fields(model, n, run.seed), run=run, truth=None)
     columns = run.columns(latent=latent)
     fields = columns.table_fields()
     if "amount" in fields:

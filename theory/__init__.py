@@ -5,6 +5,7 @@ from .estimands import ESTIMANDS, estimand
 from .high_precision import Estimate, precise, precise_with_error
 from .language import parse
 from .limits import LIMITS, limit
+from .markov import state_probabilities, transition_probabilities
 from .nodes import Unavailable
 from .numeric import evaluate
 from .proof import prove
@@ -30,4 +31,6 @@ __all__ = [
     "precise",
     "precise_with_error",
     "prove",
+    "state_probabilities",
+    "transition_probabilities",
 ]

@@ -83,6 +83,11 @@ def _numbers(name: str, value: Any) -> Floats:
     raise InputError(f"{name} = {shown(value)}: must be a number or an array of numbers")
 
 
+def checked_numbers(name: str, value: Any, domain: Domain) -> Floats:
+    _check_domain(name, numbers := _numbers(name, value), domain)
+    return numbers
+
+
 def _check_domain(name: str, values: Floats, domain: Domain) -> None:
     for extreme in (np.min(values), np.max(values)) if np.size(values) else ():
         if float(extreme) not in domain:

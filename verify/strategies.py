@@ -19,6 +19,7 @@ from ..model import (
     Design,
     Frailty,
     HSMSite,
+    MarkovModel,
     Mixture,
     Model,
     PolynomialHazard,
@@ -112,6 +113,7 @@ def models(
     """Models of these kinds and families, or of any, with effects of the design's covariates.
 
     A kind that allows none of the families asked for, as `car` allows only gamma, is left out.
+    So are competing risks and multi-state models, which have no frailty.
     Models can be simulated, except that the events of `car` may explode.
     """
     named = [kind.model_fields["kind"].default for kind in _picked(Model.choices, kinds)]
@@ -120,6 +122,7 @@ def models(
     }
     if frailty_families is None:  # not every alpha or kind can use these, so they are asked for
         laws -= _BY_TRANSFORM
+    named = [name for name in named if not issubclass(Model.choices[name], MarkovModel)]
     allowed = {name: laws & _FRAILTIES.get(name, laws) for name in named}
     if baseline_families is not None and "piecewise" not in baseline_families:
         allowed.pop("hs-msite", None)

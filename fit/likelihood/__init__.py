@@ -2,5 +2,6 @@
 
 from .clusters import ClusterLikelihood
 from .joint import Likelihood
+from .markov import MarkovLikelihood
 
-__all__ = ["ClusterLikelihood", "Likelihood"]
+__all__ = ["ClusterLikelihood", "Likelihood", "MarkovLikelihood"]

@@ -27,6 +27,10 @@ def _logs(process: Process) -> tuple[Formula, Formula]:
     return sp.expand_log(sp.log(rate)), sp.expand_log(sp.log(cumulative))
 
 
+def log_rate(process: Process) -> Formula:
+    return _logs(process)[0]
+
+
 @dataclass(frozen=True)
 class Moments:
     """Times in subjects' histories, each with the count and covariates that then applied."""

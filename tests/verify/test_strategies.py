@@ -15,7 +15,7 @@ def test_models_survive_the_model_file(built):
     assert model.load(built.to_mapping()) == built
 
 
-@pytest.mark.parametrize("kind", model.Model.choices)
+@pytest.mark.parametrize("kind", sorted(set(model.Model.choices) - {"competing", "multistate"}))
 def test_every_kind_reaches_variance_zero(kind):
     models = strategies.models([kind], ["gamma"], ["piecewise"])
     assert find(models, lambda built: built.frailty.degenerate, settings=FIRST_FOUND).kind == kind
