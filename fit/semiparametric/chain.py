@@ -130,6 +130,8 @@ class Chain:
             share = min(self._reweigh(size, rng) for size in (400, 800))
         if share < 0.25 or len(self.outcomes[1].owners[0]):
             self.tune(self.pilot(160 // self.sweeps + 20, rng)[20:], 0.3)
+        if self.state.is_cost:  # the mode's law held the frailties, and so is too narrow
+            self.covariance *= 1.5
 
     def _climb(self) -> None:
         self.mean = self.state.theta[self.free]

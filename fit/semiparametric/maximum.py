@@ -1,14 +1,20 @@
 """The semiparametric maximum-likelihood fit of section 3."""
 
 from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from ...model import InputError, Model
 from ...model.errors import shown, suggestion
 from ...model.symbols import Floats
 from ..coordinates import Coordinates
+from ..diagnostics.pieces import parametric
+from ..diagnostics.residuals import martingale
+from ..gradients import Values
 from ..likelihood.parts import last_alive
 from ..maximum.result import MLFit
 from ..objective import LogLikelihood
@@ -44,9 +50,20 @@ class BreslowFit(MLFit):
 
     @cached_property
     def _baselines(self) -> list[tuple[Floats, Floats]]:
-        if not self.converged:
-            raise InputError(self.message)
-        return self.objective.likelihood.baselines(self.reached)
+        return self.objective.likelihood.baselines(self.point)
+
+    def plausible(self, most: int) -> Values:
+        raise InputError(
+            "this needs draws of the baselines, which a nonparametric fit does not give: use "
+            "fit.bayes with baseline='gamma-process'"
+        )
+
+    def residuals(self) -> pd.DataFrame:
+        at_point: Any = SimpleNamespace(
+            problem=self.problem, plausible=lambda _: self.point, cumulative=self.cumulative
+        )
+        problem, _, values = parametric(at_point, 1)
+        return martingale(problem, values)
 
     def cumulative(self, times: ArrayLike, outcome: str = "events") -> Floats:
         """mu0, or for "death" H0, at covariates 0 and frailty 1: a step function."""

@@ -104,7 +104,7 @@ class _Terms:
 def log_likelihoods(layout: Layout, kept: Draws) -> Floats:
     """As (draw, subject). An exact process gives the chance of the events at its atoms."""
     if layout.is_cost:
-        return _as_piecewise(layout, kept)
+        return as_piecewise(layout, kept)
     terms = [_Terms(layout, number) for number in range(len(layout.parts))]
     mixing, units = mixing_for(layout.problem, layout.parts, None, FULL_DEPTH), layout.state.units
     vague, deaths = layout.outcomes[1].owners[0], units[a.DEATHS].copy()
@@ -139,8 +139,8 @@ def log_likelihoods(layout: Layout, kept: Draws) -> Floats:
     return found
 
 
-def _as_piecewise(layout: Layout, kept: Draws) -> Floats:
-    """Costs are always on a grid, where the model is the parametric one with piecewise rates."""
+def as_piecewise(layout: Layout, kept: Draws) -> Floats:
+    """The same on grids, which costs always have, by the parametric model with piecewise rates."""
     problem, values = layout.problem, _values(layout, kept.theta)
     mapping = problem.model.to_mapping() | {"priors": {}}
     for number, (key, cells) in enumerate(zip(TABLES, layout.cells, strict=True)):

@@ -30,15 +30,17 @@ from .parametric import pairs
 Truth = dict[str, Floats]
 """Each parameter as a batch of one, each process's path under its name, and the frailties."""
 FRAILTIES = "frailties"
-_LENGTH = 200
+_CHAIN_LENGTHS = (200, 2000)
 
 
 def _sampled(problem: SemiProblem, reference: Reference, kind: type[Chain], seed: int) -> Posterior:
     """Sample as `fit.bayes` does, until there are enough independent draws to rank among."""
-    posterior = sample_process(problem, reference, kind, 2, _LENGTH, seed, enough=DRAWS)
-    if (ess := posterior.diagnostics.smallest_ess) < DRAWS:
-        raise RuntimeError(f"the smallest effective sample size is {ess:.0f}, below {DRAWS}")
-    return posterior
+    ess = 0.0
+    for draws in _CHAIN_LENGTHS:
+        posterior = sample_process(problem, reference, kind, 2, draws, seed, enough=DRAWS)
+        if (ess := posterior.diagnostics.smallest_ess) >= DRAWS:
+            return posterior
+    raise RuntimeError(f"the smallest effective sample size is {ess:.0f}, below {DRAWS}")
 
 
 def gibbs_sampler(table: EventTable, model: Model, seed: int) -> Mapping[str, Floats]:
