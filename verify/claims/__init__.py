@@ -1,6 +1,6 @@
 """The claims engine: declarations, the checks they are made of, and verdicts."""
 
-from .checks import Algebra, Estimated, Mean, Numbers, Shown
+from .checks import Algebra, Estimated, Mean, Numbers, Shown, in_words
 from .declaration import Check, Claim, Trial, together, without_chart, without_display
 from .engine import check_claim
 from .figures import error_map
@@ -22,6 +22,7 @@ __all__ = [
     "check_claim",
     "claim",
     "error_map",
+    "in_words",
     "load_claims",
     "together",
     "without_chart",

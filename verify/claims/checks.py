@@ -14,7 +14,7 @@ from ..formulas import QUADRATURE, Values
 from ..montecarlo.cells import LOOKS, Cells, judge, violation
 from ..montecarlo.samples import Means, Sampler
 from . import wording
-from .declaration import Check, Trial
+from .declaration import Check, Trial, together, without_display
 from .ranges import Where, spans_of
 from .search import Finding, Point, Sides, search
 from .sides import DIGITS, TRUSTED
@@ -35,6 +35,11 @@ class Shown:
         formula = self.formula and self.formula()
         trial.displays.append(Display(f"{trial.part.capitalize()}: {self.text}", formula))
         yield from self.check(trial)
+
+
+def in_words(text: str, *routes: Check) -> Check:
+    """One statement and its routes, where a formula would be too long to show, or say nothing."""
+    return Shown(text, None, without_display(together(*routes)))
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,19 @@
 """Checks of printed densities: against the joint density, and against simulated subjects."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 import sympy as sp
 from scipy.special import gammainc
 
 from ....model.symbols import Floats, Formula, compute, compute_all
-from ...claims import Algebra, Check, Mean, Shown, Trial, together
+from ...claims import Check, Mean, Shown, Trial, together, without_display
+from ...claims.notation import Sides
 from ...evidence import Display, Evidence
 from .draws import Draws
-from .joint import ANYONE, RANGES, STUDY, Factor, Subject, gamma_kernel, joint, log, symbol
+from .joint import ANYONE, STUDY, Factor, Subject, algebra, gamma_kernel, joint, log, symbol
 
-Sides = Callable[[], tuple[Formula, Formula]]
 Moves = Mapping[str, Mapping[Formula, Formula]]
 """Changes of the parameters, each under its name in words."""
 
@@ -28,19 +26,6 @@ STUDY_LEGEND = (
 _CHANCES = (0.2, 0.5, 0.8)
 
 
-def without_chart(check: Check) -> Check:
-    return lambda trial: check(replace(trial, charts=[]))
-
-
-def without_display(check: Check) -> Check:
-    return lambda trial: check(replace(trial, displays=[]))
-
-
-def in_words(text: str, check: Check) -> Check:
-    """For a formula that is too long to show."""
-    return Shown(text, None, without_display(check))
-
-
 def with_legend(legend: str, check: Check) -> Check:
     def explained(trial: Trial) -> Iterator[Evidence]:
         if Display(legend) not in trial.displays:
@@ -48,17 +33,6 @@ def with_legend(legend: str, check: Check) -> Check:
         yield from check(trial)
 
     return explained
-
-
-def algebra(text: str, sides: Sides, relation: str = "==", **where: Any) -> Check:
-    """`Algebra`, searched over each symbol's usual range unless `where` gives another."""
-
-    def check(trial: Trial) -> Iterator[Evidence]:
-        pair: Formula = sp.Tuple(*sides())
-        ranges = {x.name: RANGES[x] for x in sorted(pair.free_symbols, key=str)}
-        return Algebra(text, lambda: pair, ranges | where, relation)(trial)
-
-    return check
 
 
 def proportional(printed: Callable[[], Formula], derived: Sequence[Factor], of: Formula) -> Check:

@@ -12,21 +12,12 @@ import sympy as sp
 from ....model import Model
 from ....model.process import Process
 from ....model.symbols import Formula
+from ...claims import Notation
 from .setting import gmpp
 
 GMPP = gmpp(1)
-RANGES: dict[Formula, tuple[float, float] | range] = {}
-"""Where a search looks for each symbol."""
-
-
-def symbol(name: str, low: float, high: float, whole: bool = False) -> Formula:
-    sign = "positive" if low > 0 else "nonnegative" if low == 0 else "real"
-    made = sp.Symbol(name, **{sign: True})
-    span = range(int(low), int(high) + 1) if whole else (low, high)
-    if RANGES.setdefault(made, span) != span:
-        raise ValueError(f"{name} already has the range {RANGES[made]}")
-    return made
-
+_NOTATION = Notation()
+symbol, algebra = _NOTATION.symbol, _NOTATION.algebra
 
 alpha, eta, c = symbol("alpha", -2, 2), symbol("eta", 0.25, 20), symbol("c", 0.1, 5)
 beta_1, beta_2, beta_3 = (symbol(f"beta_{k}", -1, 1) for k in (1, 2, 3))

@@ -1,9 +1,8 @@
 """The scale of the frailty, and what is observed: section 2.1."""
 
 from ....model.symbols import FRAILTY, Formula
-from ...claims import Algebra, Claim
+from ...claims import Algebra, Claim, without_chart
 from ...evidence import Verdict
-from .checks import without_chart
 from .joint import c
 from .setting import DEATH, MPPS, model, says
 

@@ -8,10 +8,10 @@ import sympy as sp
 from .... import theory
 from ....model.symbols import Floats, Formula
 from ...charts import Chart, Panel, Series
-from ...claims import Claim, Numbers, Shown, together
+from ...claims import Claim, Numbers, Shown, together, without_chart, without_display
 from ...evidence import Verdict
-from .checks import algebra, without_chart, without_display
 from .event_times import given_count, history, simulated_times, with_times
+from .joint import algebra
 from .lifetimes import CLOSED_FORM, FINITE, SHAPES, WEIBULL, with_survivors
 from .setting import GMPPS, derived, displayed, gmpp, says
 

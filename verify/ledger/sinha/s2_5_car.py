@@ -10,10 +10,9 @@ from ....events.table import DEATH as DIED
 from ....events.table import EVENT
 from ....model import Model
 from ....model.symbols import Floats
-from ...claims import Check, Claim, Mean, Numbers, Shown, Trial, together
+from ...claims import Check, Claim, Mean, Numbers, Shown, Trial, together, without_chart
 from ...evidence import Evidence, Verdict
 from ...montecarlo.cells import LOOKS, Cells, judge
-from .checks import without_chart
 from .setting import DEATH, EVENTS, gmpp, model, says
 
 CHAPTER = "Coarsening at random"

@@ -12,7 +12,7 @@ from ....model.symbols import Floats, Formula, compute
 from ...claims import Claim, Mean, Numbers, Shown, together
 from ...evidence import Verdict
 from . import draws
-from .checks import algebra, likelihood
+from .checks import likelihood
 from .fitted import log_likelihoods
 from .gamma_process import PRECISION, covariance, gamma, increment, simulated
 from .joint import (
@@ -21,6 +21,7 @@ from .joint import (
     GMPP,
     STUDY,
     Subject,
+    algebra,
     alpha,
     beta_1,
     beta_2,

@@ -8,10 +8,10 @@ from typing import Any
 import sympy as sp
 
 from ....model.symbols import Formula
-from ...claims import Check, Claim, Shown
+from ...claims import Check, Claim, Shown, in_words, without_display
 from ...evidence import Verdict
 from . import draws
-from .checks import algebra, gamma_draws, gamma_slope, in_words, is_gamma, without_display
+from .checks import gamma_draws, gamma_slope, is_gamma
 from .gamma_process import baseline_is_gamma, gamma
 from .joint import (
     ANYONE,
@@ -21,6 +21,7 @@ from .joint import (
     SURVIVALS,
     Factor,
     Subject,
+    algebra,
     alpha,
     beta_1,
     beta_2,

@@ -7,13 +7,13 @@ import sympy as sp
 
 from ....model.seeds import stream
 from ....model.symbols import Floats, Formula
-from ...claims import Check, Claim, Mean, together
+from ...claims import Check, Claim, Mean, together, without_chart
 from ...evidence import Verdict
-from .checks import algebra, without_chart
 from .event_times import history
 from .joint import (
     ANYONE,
     GMPP,
+    algebra,
     alpha,
     eta,
     event_times,

@@ -12,10 +12,20 @@ from ....model.symbols import Floats, Formula, compute, compute_all
 from ...charts import Chart, Panel, Series
 from ...claims import Check, Claim, Mean, Numbers, Shown, together
 from ...evidence import Verdict
-from .checks import algebra
 from .draws import designed
 from .fitted import log_likelihoods
-from .joint import ANYONE, GMPP, alpha, eta, exact_death, frailty, gamma_kernel, joint, total_count
+from .joint import (
+    ANYONE,
+    GMPP,
+    algebra,
+    alpha,
+    eta,
+    exact_death,
+    frailty,
+    gamma_kernel,
+    joint,
+    total_count,
+)
 
 CHAPTER = "The application and its diagnostics"
 

@@ -9,12 +9,22 @@ import sympy as sp
 
 from .... import sim, theory
 from ....model.symbols import TIME, Floats, Formula, compute
-from ...claims import Check, Claim, Mean, Numbers, Shown, together
+from ...claims import Check, Claim, Mean, Numbers, Shown, together, without_chart
 from ...evidence import Verdict
 from . import draws
-from .checks import Sides, algebra, gamma_draws, is_gamma, without_chart
+from .checks import Sides, gamma_draws, is_gamma
 from .gamma_process import PRECISION, covariance, gamma, simulated
-from .joint import ANYONE, INCREMENTS, SURVIVALS, beta_1, c, event_risk, exact_death, symbol
+from .joint import (
+    ANYONE,
+    INCREMENTS,
+    SURVIVALS,
+    algebra,
+    beta_1,
+    c,
+    event_risk,
+    exact_death,
+    symbol,
+)
 from .lifetimes import CLOSED_FORM, FINITE, SHAPES, with_survivors
 from .printed import relative_hazard
 from .setting import DEATH, EVENTS, model, says

@@ -12,11 +12,10 @@ import sympy as sp
 from .... import sim, theory
 from ....model import Model
 from ....model.symbols import Formula
-from ...claims import Check, Claim, Mean, together
+from ...claims import Check, Claim, Mean, together, without_chart
 from ...evidence import Verdict
-from .checks import algebra, without_chart
 from .event_times import given_count, history, simulated_times, with_times
-from .joint import ANYONE, GMPP, Subject, alpha, symbol
+from .joint import ANYONE, GMPP, Subject, algebra, alpha, symbol
 from .setting import EVENTS, GAMMA_GMPPS, GMPPS, LIS, MARKS, SITES, derived, model, says
 
 CHAPTER = "Appendix I: the proofs"
