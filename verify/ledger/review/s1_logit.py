@@ -27,7 +27,7 @@ CLAIMS = [
         "The logit is a linear predictor for 0 <= p <= 1",
         [
             algebra(
-                "at any predictor, the inverse of the logit keeps p (1 - p) above 0",
+                "at any predictor eta, the inverse of the logit keeps p (1 - p) above 0",
                 lambda: (_inverse(_eta) * _inverse(-_eta), 0),
                 ">",
             ),

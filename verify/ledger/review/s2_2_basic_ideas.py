@@ -9,7 +9,7 @@ import sympy as sp
 from .... import fit, theory
 from ....model.symbols import Floats, Formula
 from ...charts import Chart, ErrorMap
-from ...claims import Algebra, Check, Claim, Estimated, Mean, Numbers, together
+from ...claims import Algebra, Check, Claim, Estimated, Mean, Numbers, in_words, together
 from ...evidence import Verdict
 from .s1_logit import CHAPTER as CHAPTER
 from .samples import DROPOUT, likelihoods, table
@@ -38,6 +38,7 @@ from .single_event import (
 _delta, _F = parameter("delta", 0.01, 1, 0.25), sp.Function("F")
 _UNIFORM = 1 - t / 4
 """The survival of a lifetime that is uniform on (0, 4)."""
+_QUARTERS = Law("weibull", period=0.25, rate=lam, shape=alpha)
 _WAVY = Law("custom", rate="1 + sin(5*t)")
 _f, (_j, _k) = sp.Function("f"), sp.symbols("j k")
 _ORDINARY = (WEIBULL, LOGNORMAL, MIXTURE)
@@ -48,7 +49,7 @@ def _of_ordinary_laws(quantity: str, value: float) -> Check:
         found = np.array([theory.evaluate(law.model, quantity) for law in _ORDINARY])
         return found[[np.argmax(abs(found - value))]], value
 
-    return Numbers(f"{quantity} is {value:g} for Weibull, lognormal and mixed lifetimes", sides)
+    return Numbers(f"{quantity} is {value:g} for each", sides)
 
 
 def _step_sides(survival: Formula) -> tuple[Formula, Formula]:
@@ -98,11 +99,13 @@ def _discrete_hazard(k: Any, **point: Any) -> Floats:
 
 def _outlives_steps(k: Floats, **point: Floats) -> tuple[Floats, Floats]:
     passed = [np.where(j < k, 1 - _discrete_hazard(j, **point), 1) for j in range(3)]
-    return np.prod(passed, axis=0), usual(WEIBULL.survival(), t=k / 4, **point)
+    return np.prod(passed, axis=0), theory.evaluate(
+        _QUARTERS.model, "survival(t)", t=k / 4, **_QUARTERS.values(point)
+    )
 
 
 def _fail_at_step(n: int, seed: int) -> Floats:
-    drawn, k = np.floor(4 * WEIBULL.times(n, seed)), np.array([[1], [2]])
+    drawn, k = 4 * _QUARTERS.times(n, seed) - 1, np.array([[1], [2]])
     return np.where(drawn >= k, drawn == k, np.nan)
 
 
@@ -130,16 +133,21 @@ CLAIMS = [
                 ">",
                 t=(0.05, 4),
             ),
-            algebra(
-                "survival tends to 0, here in the review's own cure model (2.24)",
-                lambda: (CURE.survival(sp.oo), 0),
+            shown(
+                "here in the review's own cure model (2.24)",
+                sp.Limit(S(t), t, sp.oo),
+                lambda: sp.S.Zero,
+                algebra("the limit is 0", lambda: (CURE.survival(sp.oo), 0)),
             ),
         ],
         condition="The lifetime is positive, finite with probability 1, and unbounded.",
         under_condition=[
             algebra("a Weibull survival is positive", lambda: (WEIBULL.survival(), 0), ">"),
-            _of_ordinary_laws("survival(0)", 1),
-            _of_ordinary_laws("never_dies()", 0),
+            in_words(
+                "Weibull, lognormal and mixed survivals start at 1 and tend to 0.",
+                _of_ordinary_laws("survival(0)", 1),
+                _of_ordinary_laws("never_dies()", 0),
+            ),
         ],
         finding="Survival reaches 0 if lifetimes are bounded. It does not tend to 0 if some never "
         "fail, as in the review's own cure model.",
@@ -171,12 +179,12 @@ CLAIMS = [
                 ),
             ),
             algebra(
-                "and any step is exact where the density is flat",
+                "any step is exact where the density is flat",
                 lambda: _step_sides(_UNIFORM),
             ),
         ],
-        finding="The chance is 1 - exp(-integrated hazard). At a constant hazard, a product of "
-        "0.01, 0.1 or 1 is too large by 0.5%, 5% or 58%.",
+        finding="The hazard times a step only approximates the chance of failing within it. At a "
+        "constant hazard, a product of 0.01, 0.1 or 1 is too large by 0.5%, 5% or 58%.",
         expected=Verdict.APPROXIMATE,
         charts=_step_errors,
     ),

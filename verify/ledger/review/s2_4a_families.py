@@ -4,7 +4,7 @@ import numpy as np
 import sympy as sp
 
 from ....model.symbols import Floats, Formula
-from ...claims import Algebra, Check, Claim, Mean, Numbers, together
+from ...claims import Algebra, Check, Claim, Mean, Numbers, in_words, together
 from ...evidence import Verdict
 from .single_event import (
     ACCELERATED,
@@ -12,6 +12,7 @@ from .single_event import (
     LOGNORMAL,
     WEIBULL,
     Law,
+    S,
     algebra,
     alpha,
     beta,
@@ -35,6 +36,8 @@ CHAPTER = "The review: parametric families"
 
 _GAMMA = Law("gamma", rate=lam, shape=alpha)
 _LINEAR = Law("linear", intercept=lam_0, slope=lam_1)
+_DISCRETE = Law("weibull", period=1, rate=lam, shape=alpha)
+"""Its deaths are put at the end of their period, which is 1 later than the review's T."""
 _SCALED = Law("weibull", rate=lam**alpha, shape=alpha)
 _RIPPLED = Law("custom", cumulative="t * exp(sin(8*log(t)) / 10)")
 _RIPPLE = sp.exp(sp.pi / 4)
@@ -80,6 +83,7 @@ def _log_moments(n: int, seed: int) -> list[Floats]:
     return [logs, (logs - usual(mu)) ** 2]
 
 
+_Z = (sp.log(t) - mu) / sigma
 _STEP = sp.exp(-lam * t**alpha) - sp.exp(-lam * (t + 1) ** alpha)
 
 CLAIMS = [
@@ -109,7 +113,7 @@ CLAIMS = [
                 WEIBULL.thinned,
             ),
             algebra(
-                "the density",
+                "the density is -S'",
                 lambda: (
                     -sp.Derivative(WEIBULL.survival(), t),
                     alpha * lam * t ** (alpha - 1) * sp.exp(-lam * t**alpha),
@@ -125,9 +129,9 @@ CLAIMS = [
             _has_scale(lam, "a scale divides the time of the law with lambda = 1"),
             _has_scale(1 / lam, "or, read as an inverse scale, multiplies it"),
         ],
-        corrected=[_has_scale(lam ** (-1 / alpha), "the scale is lambda^(-1/alpha)")],
-        finding="In exp(-lambda t^alpha) the scale is lambda^(-1/alpha). Lambda multiplies the "
-        "hazard, not the time.",
+        corrected=[_has_scale(lam ** (-1 / alpha), "lambda is raised to the power -1/alpha")],
+        finding="The Weibull's lambda multiplies the hazard, not the time. The scale is "
+        "lambda^(-1/alpha).",
         expected=Verdict.REFUTED,
     ),
     Claim(
@@ -173,8 +177,9 @@ CLAIMS = [
                 Algebra("H is a multiple of a power of t", _flat_ratio),
             ),
         ],
-        finding="It needs a continuum of effects. For two groups, a Weibull hazard with a ripple "
-        "that is periodic in log t is both as well.",
+        finding="The Weibull is alone in being both proportional and accelerated only for a "
+        "continuum of effects. For two groups, a ripple that is periodic in log t can be added to "
+        "it.",
         expected=Verdict.CONDITIONAL,
     ),
     Claim(
@@ -212,16 +217,20 @@ CLAIMS = [
         "review/2.9",
         "Lognormal survival is a normal tail in log t",
         [
-            survives(
-                "with Phi written by the error function",
-                LOGNORMAL,
-                lambda: 1 - (1 + sp.erf((sp.log(t) - mu) / sigma / sp.sqrt(2))) / 2,
+            shown(
+                "where Phi is the standard normal distribution function",
+                S(t),
+                lambda: 1 - sp.Function("Phi")(_Z),
+                survives("", LOGNORMAL, lambda: 1 - sp.erfc(-_Z / sp.sqrt(2)) / 2),
             ),
-            Mean(
-                "mu and sigma^2 as moments of log T",
-                _log_moments,
-                lambda: [usual(mu), usual(sigma**2)],
-                ["the mean", "the variance"],
+            in_words(
+                "log T has mean mu and standard deviation sigma.",
+                Mean(
+                    "the moments of log T",
+                    _log_moments,
+                    lambda: [usual(mu), usual(sigma**2)],
+                    ["the mean", "the variance"],
+                ),
             ),
         ],
         finding="It holds. The mean and variance that the review names are those of log T, not "
@@ -245,7 +254,7 @@ CLAIMS = [
                 ),
                 Mean(
                     "the share with each whole part",
-                    lambda n, seed: np.floor(WEIBULL.times(n, seed)) == [[0], [1]],
+                    lambda n, seed: _DISCRETE.times(n, seed) - 1 == [[0], [1]],
                     lambda: usual(_STEP, t=[0, 1]),
                     ["t = 0", "t = 1"],
                 ),
@@ -258,14 +267,15 @@ CLAIMS = [
         "Weibull survival is exp((-lambda t)^alpha)",
         [
             survives(
-                "for whole alpha, at which the power is real, and gamma = lambda^alpha",
+                "for whole alpha, at which the power is real",
                 _SCALED,
                 lambda: sp.exp(sp.Pow(-lam * t, alpha, evaluate=False)),
                 alpha=range(1, 4),
             )
         ],
         corrected=[survives("the sign is outside", _SCALED, lambda: sp.exp(-((lam * t) ** alpha)))],
-        finding="The sign belongs outside the power. As printed, survival exceeds 1 at alpha = 2.",
+        finding="In the fitted Weibull survival, the minus sign belongs outside the power. As "
+        "printed, survival exceeds 1 at alpha = 2.",
         typographical=True,
         expected=Verdict.REFUTED,
     ),
@@ -274,8 +284,8 @@ CLAIMS = [
         "The log of a Weibull lifetime has location -log lambda",
         [_has_location(-sp.log(lam), "with that location, and scale 1/alpha")],
         corrected=[_has_location(-sp.log(lam) / alpha, "the location is divided by alpha")],
-        finding="For exp(-lambda t^alpha) the location is -(log lambda) / alpha. The printed one "
-        "belongs to exp(-(lambda t)^alpha).",
+        finding="The log of a Weibull lifetime has location -(log lambda) / alpha. The printed "
+        "one belongs to the Weibull in which lambda multiplies the time.",
         expected=Verdict.REFUTED,
     ),
     Claim(
@@ -286,7 +296,8 @@ CLAIMS = [
         under_condition=[
             algebra("at X = -a/b + u", lambda: (_a + _b * (u - _a / _b), 0), "<"),
         ],
-        finding="The mean is negative only for covariates beyond the line's root.",
+        finding="A negative slope makes a linear mean lifetime negative only for covariates "
+        "beyond the line's root.",
         expected=Verdict.CONDITIONAL,
     ),
 ]

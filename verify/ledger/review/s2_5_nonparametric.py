@@ -11,7 +11,7 @@ from .... import fit
 from ....events import EventTable
 from ....model.symbols import Floats, Formula
 from ...charts import Chart, ErrorMap
-from ...claims import Check, Claim, Estimated, Mean, Numbers, together
+from ...claims import Check, Claim, Estimated, Mean, Numbers, Shown, in_words, together
 from ...evidence import Verdict
 from .samples import DROPOUT, SAMPLES, one_by_one, sample, table
 from .single_event import (
@@ -33,7 +33,8 @@ CHAPTER = "The review: life tables and the product limit"
 
 _c = parameter("c", 0.1, 3, DROPOUT["rate"])
 """The rate of censoring."""
-_j, _k = sp.symbols("j k")
+_j, _k, _D, _W = sp.symbols("j k D W")
+_SHARES = "if shares D and W are seen to die and are lost by t"
 _d, _n, _p, _w, _tau = map(sp.Function, ("d", "n", "p", "w", "tau"))
 _PLACES = {"sample": SAMPLES, "quarter": range(1, 4)}
 
@@ -48,6 +49,13 @@ def _fates(width: Formula) -> tuple[Formula, Formula, Formula]:
 def _reduced_limit() -> Formula:
     dies, lost, _ = _fates(t)
     return 1 - dies / (1 - lost)
+
+
+def _reduced_weibull(**point: Floats) -> tuple[Floats, Floats]:
+    seen = sp.exp(-_c * t)
+    dies = integral(lambda at: usual(WEIBULL.density() * seen, **point | {"t": at}), point["t"])
+    stays = usual(WEIBULL.survival() * seen, **point)
+    return stays / (stays + dies), usual(WEIBULL.survival(), **point)
 
 
 def _actuarial_limit(intervals: Any) -> Formula:
@@ -172,16 +180,22 @@ CLAIMS = [
         "review/2.5.3-reduced",
         "Discarding the censored biases survival downward",
         [
-            together(
-                algebra(
-                    "for exponential lifetimes censored at rate c, the estimate's limit is low",
-                    lambda: (_reduced_limit(), EXPONENTIAL.survival()),
-                    "<",
+            Shown(
+                f"{_SHARES}, the estimate is low",
+                lambda: sp.Lt(1 - _D / (1 - _W), S(t)),
+                together(
+                    Numbers(
+                        "its limit for Weibull lifetimes, censored at rate c",
+                        _reduced_weibull,
+                        {"t": (0.1, 1), "lambda": (0.2, 3), "alpha": (0.5, 3), "c": (0.1, 3)},
+                        "<",
+                    ),
+                    _life_table("reduced", 2, EXPONENTIAL.survival, "<"),
                 ),
-                _life_table("reduced", 2, EXPONENTIAL.survival, "<"),
             ),
-            together(
-                one_by_one("fit.life_table against the printed 1 - d/n", _reduced, _PLACES),
+            in_words(
+                "fit.life_table gives that estimate, and tends to that limit.",
+                one_by_one("against the printed 1 - d/n", _reduced, _PLACES),
                 _life_table("reduced", 2, _reduced_limit),
             ),
         ],
@@ -220,29 +234,35 @@ CLAIMS = [
         "The chance of surviving an interval is d / n'",
         [_is_interval_survival("d die and w are lost or withdrawn, of n", lambda d, n: d / n)],
         corrected=[_is_interval_survival("its complement", lambda d, n: 1 - d / n)],
-        finding="That is the chance of dying. With 10 deaths and 20 losses among 100, it gives a "
-        "survival of 0.111 in place of 0.889.",
+        finding="The actuarial chance of surviving an interval is printed as that of dying. With "
+        "10 deaths and 20 losses among 100, it gives 0.111 in place of 0.889.",
         expected=Verdict.REFUTED,
     ),
     Claim(
         "review/2.5.3-half",
         "The censored are at risk for half their last interval",
         [
-            together(
+            shown(
+                f"{_SHARES}, for exponential lifetimes censored at rate c",
+                1 - _D / (1 - _W / 2),
+                lambda: S(t),
                 algebra(
-                    "for exponential lifetimes censored at rate c, one interval would give S",
+                    "one interval gives S",
                     lambda: (_actuarial_limit(1), EXPONENTIAL.survival()),
                 ),
                 _life_table("actuarial", 1, EXPONENTIAL.survival),
             )
         ],
         exact_cases=[
-            algebra(
-                "with no censoring",
-                lambda: (_actuarial_limit(1).subs(_c, 0), EXPONENTIAL.survival()),
+            in_words(
+                "nobody is censored.",
+                algebra(
+                    "one interval gives S at c = 0",
+                    lambda: (_actuarial_limit(1).subs(_c, 0), EXPONENTIAL.survival()),
+                ),
             ),
             shown(
-                "and as an interval shrinks, its estimate has the true slope",
+                "as an interval shrinks, its estimate p has the true slope",
                 sp.Limit(sp.Derivative(_p(t), t), t, 0),
                 lambda: -lam,
                 algebra(
@@ -251,9 +271,14 @@ CLAIMS = [
                 ),
             ),
         ],
-        corrected=[_life_table("actuarial", 2, partial(_actuarial_limit, 2))],
-        finding="The bias falls with the square of the width. With rates of death and censoring 1, "
-        "S(1) is 22% too high from one interval, and 0.2% from ten.",
+        corrected=[
+            in_words(
+                "the estimate tends to the biased limit that the figure shows.",
+                _life_table("actuarial", 2, partial(_actuarial_limit, 2)),
+            )
+        ],
+        finding="Counting the censored as half at risk is biased in wide intervals. With rates of "
+        "death and censoring 1, S(1) is 22% too high from one interval, and 0.2% from ten.",
         expected=Verdict.APPROXIMATE,
         charts=_half_errors,
     ),

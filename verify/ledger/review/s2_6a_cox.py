@@ -187,8 +187,8 @@ CLAIMS = [
         "The log partial likelihood subtracts the sums over risk sets",
         [_is_log_likelihood(_IN_ORDER, lambda risk: risk)],
         corrected=[_is_log_likelihood("each sum has its logarithm taken", sp.log)],
-        finding="The logarithm of each sum is missing. That can reverse an effect: on four "
-        "subjects the estimate is -0.69 in place of 0.94.",
+        finding="The log partial likelihood lacks the logarithm of each risk set's sum. That can "
+        "reverse an effect: on four subjects the estimate is -0.69 in place of 0.94.",
         typographical=True,
         expected=Verdict.REFUTED,
     ),
@@ -197,7 +197,8 @@ CLAIMS = [
         "The test from the partial likelihood is the Wilcoxon",
         [_score_test_is("Gehan-Wilcoxon", "gehan"), _score_test_is("Peto-Wilcoxon", "peto")],
         corrected=[_score_test_is("log-rank", "equal")],
-        finding="The score test is the log-rank. Wilcoxon tests give early failures more weight.",
+        finding="The score test of the Cox model is the log-rank, not the Wilcoxon, which gives "
+        "early failures more weight.",
         expected=Verdict.REFUTED,
     ),
     Claim(
@@ -217,7 +218,8 @@ CLAIMS = [
                 lambda: WEIBULL.survival(sp.exp(sp.log(t) - beta * x)),
             )
         ],
-        finding="The random error is missing. Without it, all who share x fail at one instant.",
+        finding="The accelerated model lacks its random error. Without it, all who share x fail "
+        "at one instant.",
         expected=Verdict.REFUTED,
     ),
 ]

@@ -10,7 +10,7 @@ import sympy as sp
 from .... import fit
 from ....model.symbols import Formula
 from ...charts import Chart, ErrorMap
-from ...claims import Check, Claim, Estimated, Shown, together
+from ...claims import Check, Claim, Estimated, Shown, in_words, together
 from ...evidence import Verdict
 from .s2_6a_cox import CHAPTER as CHAPTER
 from .samples import SAMPLES, TWO_GROUPS, one_by_one, partial_loglik, sample
@@ -19,7 +19,7 @@ from .single_event import PROPORTIONAL, beta, usual
 _GROUP = 2000
 _ROUNDED = 1e-3
 """How far an estimate from groups of that size, with the expected failures, is from its limit."""
-_DESIGN = "in two equal groups with beta = 1, where `percent` of the first fail at once"
+_DESIGN = "in two equal groups with beta = 1, where some percent of the first fail at once"
 _i, _j, _k, _n = sp.symbols("i j k n")
 _R = sp.Function("R")
 
@@ -48,7 +48,7 @@ def _simulated(ties: str, sign: str = "==") -> Check:
         result = _fit(counts, ties)
         return result.estimates[0], result.se[0], counts.min()
 
-    text = f"fit.cox with {ties} ties, where half of the first group fail in one interval"
+    text = f"fit.cox with ties={ties!r}, where half of the first group fail in one interval"
     return Estimated(text, estimator, lambda: usual(beta), ["beta"], sign, effort=1)
 
 
@@ -135,15 +135,17 @@ CLAIMS = [
                 )
                 for ties, name in _FORMULAS.items()
             ),
-            together(
+            in_words(
+                "fit.cox maximises these formulas.",
                 *(
-                    _agrees(f"with ties, fit.cox maximises {name} formula", ties, ties, True)
+                    _agrees(f"{name}, with ties", ties, ties, True)
                     for ties, name in _FORMULAS.items()
-                )
+                ),
             ),
-            together(
+            in_words(
+                "Breslow's shrinks the effect.",
                 one_by_one(
-                    f"Breslow's estimate is below beta, {_DESIGN}",
+                    f"its estimate is below beta, {_DESIGN}",
                     lambda percent: (_ratio("breslow", percent), 1),
                     {"percent": range(1, 51)},
                     "<",
@@ -153,28 +155,31 @@ CLAIMS = [
             ),
         ],
         exact_cases=[
-            together(
-                *(
-                    _agrees(f"without ties, {name} formula is the exact one", ties, "exact", False)
-                    for ties, name in _FORMULAS.items()
-                )
+            in_words(
+                "without ties, both are the exact partial likelihood.",
+                *(_agrees(name, ties, "exact", False) for ties, name in _FORMULAS.items()),
             )
         ],
-        finding="Both are printed correctly, and both shrink effects. If half a group fails at "
-        "once, beta = 1 is estimated as 0.53 (Breslow) and 0.89 (Efron).",
+        finding="Both formulas for ties are printed correctly, and both shrink effects. If half a "
+        "group fails at once, beta = 1 is estimated as 0.53 (Breslow) and 0.89 (Efron).",
         expected=Verdict.APPROXIMATE,
         charts=_biases,
     ),
     Claim(
         "review/2.6.1-exact",
         "Exact methods for ties do no better than Efron's",
-        [_exact_gains(0, 50)],
-        condition="Ties are light. Where at most 10% of a group fail at once, the gain is under "
-        "half a percent of beta.",
-        under_condition=[_exact_gains(0.005, range(1, 11))],
-        corrected=[_is_unbiased("exact")],
-        finding="Under heavy ties the exact likelihood recovers beta = 1, where Efron's formula "
-        "gives 0.89.",
+        [in_words("Efron's bias is no larger than the exact method's.", _exact_gains(0, 50))],
+        condition="Ties are light, and a gain of half a percent counts as none.",
+        under_condition=[
+            in_words(
+                "up to 10% of the first group fail at once.", _exact_gains(0.005, range(1, 11))
+            )
+        ],
+        corrected=[
+            in_words("the exact method recovers beta under heavy ties.", _is_unbiased("exact"))
+        ],
+        finding="Efron's formula matches the exact method only for light ties. If half a group "
+        "fails at once, it estimates beta = 1 as 0.89, and the exact method as 1.00.",
         expected=Verdict.CONDITIONAL,
     ),
 ]

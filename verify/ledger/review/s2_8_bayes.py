@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ....model.seeds import stream
 from ....model.symbols import Floats, Formula
-from ...claims import Algebra, Check, Claim, Mean, Numbers, together
+from ...claims import Algebra, Check, Claim, Mean, Numbers, in_words, together
 from ...evidence import Verdict
 from .samples import likelihoods, sample
 from .single_event import (
@@ -108,17 +108,14 @@ def _chains(back: Back) -> Check:
 
 
 def _is_ratio(text: str, back: Back) -> Check:
-    def ratio(now: Formula, new: Formula) -> Formula:
-        return _p(new) * back(_p(now), _q(now, new)) / (_p(now) * _q(new, now))
 
     def settled(p: Floats, q: Floats) -> tuple[Floats, Floats]:
         return _law_after(4096, _two_states(p), _independent(q), back)[:, 0, 0], p
 
-    text = f"{text}, where q(a, b) is the chance of proposing a from b"
     return shown(
-        text,
+        f"q(a, b) is the chance of proposing a from b, and {text}",
         sp.Symbol("r"),
-        lambda: ratio(_now, _new),
+        lambda: _p(_new) * back(_p(_now, _new), _q(_now, _new)) / (_p(_now) * _q(_new, _now)),
         Numbers(
             "in the long run, the chance of a state with target p that is proposed with chance q",
             settled,
@@ -137,8 +134,9 @@ def _reaches_target(text: str, steps: list[int], flat: bool = False) -> Check:
         law = _law_after(4096, target, proposal)
         return law[start.astype(int), state.astype(int)], target[state.astype(int)]
 
-    text = f"the chance of a state after 4,096 steps on a ring of six, against its target, {text}"
-    return Numbers(text, sides, {"start": range(6), "state": range(6)})
+    where = {"start": range(6), "state": range(6)}
+    check = Numbers("the chance of a state after 4,096 steps, against its target", sides, where)
+    return in_words(f"a chain on a ring of six states reaches its target, {text}.", check)
 
 
 def _gibbs_ratio() -> tuple[Formula, Formula]:
@@ -164,9 +162,9 @@ def _under_tangent() -> tuple[Formula, Formula]:
     )
 
 
-def _same_law_apart() -> tuple[Formula, Formula]:
-    """The rate that shares an exponential's survival at t, less the rate itself."""
-    return abs(-sp.expand_log(sp.log(EXPONENTIAL.survival())) / t - lam), 0
+def _rates_of_one_law(**point: Floats) -> tuple[Floats, Floats]:
+    rates = point["lambda"], usual(-sp.log(EXPONENTIAL.survival()) / t, **point)
+    return np.maximum(*rates), np.minimum(*rates)
 
 
 _SWAP = {p: 1 - p, lam_0: lam_1, lam_1: lam_0}
@@ -190,17 +188,17 @@ CLAIMS = [
             )
         ],
         corrected=[_is_posterior("the likelihood takes its place", _L(_theta), _theta)],
-        finding="It integrates the likelihood times the prior. As printed, the posterior after one "
-        "success under a flat prior has mass 1/2.",
+        finding="The denominator of Bayes' rule integrates the likelihood times the prior. As "
+        "printed, the posterior after one success under a flat prior has mass 1/2.",
         expected=Verdict.REFUTED,
     ),
     Claim(
         "review/2.8.2-mh",
         "The Metropolis-Hastings ratio, with p in place of q",
-        [_is_ratio("the stray p(theta_t | theta_c) is read as the target at theta_t", _printed)],
-        corrected=[_is_ratio("the numerator has the proposal of the way back", _hastings)],
-        finding="The numerator needs the proposal q of the reverse move. With the target there, a "
-        "state of probability 0.8 gets 0.6.",
+        [_is_ratio("the stray p(a, b) is read as p(a)", _printed)],
+        corrected=[_is_ratio("the numerator has that of the way back", _hastings)],
+        finding="The Metropolis-Hastings ratio needs the proposal q of the reverse move. With the "
+        "target in its place, a state of probability 0.8 can get 0.6.",
         typographical=True,
         expected=Verdict.REFUTED,
     ),
@@ -216,8 +214,9 @@ CLAIMS = [
             _reaches_target("with steps of 1 or 2 either way", [-2, -1, 1, 2]),
             _reaches_target("with steps of 1 or none, and a flat target", [-1, 0, 1], True),
         ],
-        finding="The review's unnamed regularity conditions are needed: steps of 2 never change "
-        "parity. Given them, the start does not affect the limit.",
+        finding="Not every proposal makes a chain converge: steps of 2 never change parity. The "
+        "regularity that the review leaves unnamed is that the chain be irreducible and "
+        "aperiodic.",
         expected=Verdict.CONDITIONAL,
     ),
     Claim(
@@ -226,7 +225,7 @@ CLAIMS = [
         [
             together(
                 Algebra(
-                    "the corrected ratio, if the proposal is the law given the rest, u",
+                    "the corrected ratio is 1 if the proposal is the law given the rest, u",
                     _gibbs_ratio,
                 ),
                 Numbers(
@@ -250,17 +249,23 @@ CLAIMS = [
         "A parameter is not identified if a pair of values share a law",
         [
             shown(
-                "an exponential rate would be in doubt, since a pair of rates share a law",
+                "an exponential rate would be in doubt, since it shares its law with",
                 sp.Symbol("lambda'"),
                 lambda: -sp.log(sp.Function("S")(t)) / t,
-                algebra("this rate differs from lambda", _same_law_apart, ">"),
+                Numbers(
+                    "the larger of the two rates against the smaller",
+                    _rates_of_one_law,
+                    {"lambda": (0.2, 3), "t": 1},
+                    ">",
+                ),
             )
         ],
         condition="The two values differ.",
         under_condition=[
-            together(
+            in_words(
+                "a mixture of two exponentials is not identified.",
                 algebra(
-                    "a mixture keeps its law when its components change places",
+                    "it keeps its law when its components change places",
                     lambda: (MIXTURE.survival(), MIXTURE.survival().xreplace(_SWAP)),
                 ),
                 Numbers(
@@ -270,8 +275,8 @@ CLAIMS = [
                 ),
             )
         ],
-        finding="The definition omits that the two values differ. Without that, no parameter is "
-        "identified.",
+        finding="The definition of non-identifiability omits that the two values differ. Without "
+        "that, no parameter is identified.",
         typographical=True,
         expected=Verdict.CONDITIONAL,
     ),

@@ -5,7 +5,7 @@ import sympy as sp
 
 from ....model.seeds import child_seed, stream
 from ....model.symbols import Floats, Formula
-from ...claims import Check, Claim, Numbers
+from ...claims import Check, Claim, Numbers, in_words
 from ...evidence import Verdict
 from .s2_8_bayes import CHAPTER as CHAPTER
 from .single_event import (
@@ -93,10 +93,13 @@ CLAIMS = [
         [_is_changing_hazard("with n read as k, and change points at 1/2 and 1", t < 1)],
         corrected=[
             _is_changing_hazard("each piece includes its upper end", t <= 1),
-            outlive(_CHANGING.thinned, _CHANGING.survival, _ACROSS),
+            in_words(
+                "lifetimes thinned from that hazard have the model's survival.",
+                outlive(_CHANGING.thinned, _CHANGING.survival, _ACROSS),
+            ),
         ],
-        finding="It mixes n with k, and no piece covers the last change point. A failure recorded "
-        "at that time has likelihood 0.",
+        finding="The change-point hazard mixes n with k, and no piece covers the last change "
+        "point. A failure recorded at that time has likelihood 0.",
         typographical=True,
         expected=Verdict.REFUTED,
     ),

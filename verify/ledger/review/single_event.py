@@ -42,8 +42,17 @@ def usual(formula: Formula, **values: Any) -> Floats:
 class Law:
     """A single-event model whose parameters are formulas in the review's symbols."""
 
-    def __init__(self, family: str, regression: str | None = None, **baseline: Any) -> None:
-        self.terminal: dict[str, Any] = {"baseline": {"family": family, **baseline}}
+    def __init__(
+        self,
+        family: str,
+        regression: str | None = None,
+        period: float | None = None,
+        **baseline: Any,
+    ) -> None:
+        self.terminal: dict[str, Any] = {
+            "baseline": {"family": family, **baseline},
+            "period": period,
+        }
         if regression:
             self.terminal |= {"regression": regression, "effects": {"x": beta}}
         self.formulas: dict[str, Formula] = {}

@@ -10,15 +10,16 @@ from scipy import special
 
 from ....model.symbols import Floats, Formula, compute
 from ...charts import Chart, ErrorMap
-from ...claims import Check, Claim, Mean, Numbers, Shown, together
+from ...claims import Check, Claim, Mean, Numbers, Shown, in_words, together
 from ...evidence import Verdict
 from .likelihood import delta, fitted, log_factor, total
 from .s2_4b_likelihood import CHAPTER as CHAPTER
 from .samples import FITTED, SAMPLES, one_by_one, sample
-from .single_event import EXPONENTIAL, LOGNORMAL, algebra, lam, mu, sigma, symbol, t, usual
+from .single_event import EXPONENTIAL, LOGNORMAL, algebra, lam, mu, shown, sigma, symbol, t, usual
 
 _TESTS = ("Wald", "likelihood-ratio", "Rao")
 _y = symbol("y", -2, 2)
+_SQUARE = (_y - mu) ** 2 / sigma**2
 
 
 def _statistics(
@@ -62,6 +63,11 @@ def _has_its_level(test: int, n: Any, accuracy: float) -> Check:
     return Numbers(text, lambda n: (_size(test, n, 0.05), 0.05), {"n": n}, accuracy=accuracy)
 
 
+def _is_normal_square(test: int) -> Check:
+    text = f"the {_TESTS[test]} statistic is this square of a standard normal"
+    return algebra(text, lambda: (_lognormal()[test], _SQUARE))
+
+
 def _rejections(n: int, seed: int) -> Floats:
     means = EXPONENTIAL.times(n - n % 5, seed).reshape(-1, 5).mean(axis=1)
     return 1.0 * (
@@ -93,8 +99,10 @@ CLAIMS = [
         "The Wald, likelihood-ratio and Rao statistics are chi-square",
         [
             Shown(
-                "for an exponential rate and n lifetimes of mean t, the statistics are n times",
-                lambda: sp.Tuple(*map(sp.expand, _exponential())),
+                "for an exponential rate and n lifetimes of mean t, the three are n times",
+                lambda: sp.Tuple(
+                    *(sp.factor(x) if x.is_rational_function() else x for x in _exponential())
+                ),
                 together(
                     *(_has_its_level(k, range(5, 201), 1e-4) for k in range(3)),
                     Mean(
@@ -105,28 +113,28 @@ CLAIMS = [
                     ),
                 ),
             ),
-            one_by_one(
-                "the likelihood-ratio statistic of fit.ml is the printed one",
-                _against_fit,
-                {"sample": SAMPLES},
-                accuracy=FITTED,
+            in_words(
+                "the likelihood-ratio statistic of fit.ml is the printed one.",
+                one_by_one(
+                    "on censored samples", _against_fit, {"sample": SAMPLES}, accuracy=FITTED
+                ),
             ),
         ],
         exact_cases=[
-            together(
-                *(
-                    algebra(
-                        f"for a lognormal mu with sigma known, the {name} statistic is the square "
-                        "of a standard normal. Over n, at a mean log time y, it is",
-                        lambda k=k: (_lognormal()[k], (_y - mu) ** 2 / sigma**2),
-                    )
-                    for k, name in enumerate(_TESTS)
-                )
+            shown(
+                "for a lognormal mu with sigma known and a mean log time y, each statistic is",
+                sp.Symbol("Q"),
+                lambda: sp.Symbol("n") * _SQUARE,
+                *map(_is_normal_square, range(3)),
             ),
-            together(*(_has_its_level(k, 10**6, 1e-3) for k in range(3))),
+            in_words(
+                "a million exponential lifetimes stand for the limit.",
+                *(_has_its_level(k, 10**6, 1e-3) for k in range(3)),
+            ),
         ],
-        finding="The law is a limit. For five exponential lifetimes, tests at 5% have sizes of "
-        "13.2% (Wald), 5.4% (likelihood ratio) and 4.4% (Rao).",
+        finding="The chi-square law of the three tests is a limit. For five exponential "
+        "lifetimes, tests at 5% have sizes of 13.2% (Wald), 5.4% (likelihood ratio) and 4.4% "
+        "(Rao).",
         expected=Verdict.APPROXIMATE,
         charts=_size_errors,
     )
