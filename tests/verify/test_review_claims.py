@@ -24,7 +24,7 @@ def test_simulation_alone_catches_lifetimes_that_are_too_short(name, monkeypatch
 
     def hasty(*arguments, **design):
         table = honest(*arguments, **design)
-        return replace(table, stop=0.7 * table.stop)
+        return replace(table, stop=np.minimum(table.stop, table.stop[::-1]))
 
     monkeypatch.setattr(single_event.Law, "simulate", hasty)
     assert routes(name) == {"monte-carlo"}
