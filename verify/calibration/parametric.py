@@ -110,7 +110,7 @@ class ParametricExperiment(Experiment):
 
     def _curves(self, values: Mapping[str, Floats]) -> dict[str, Floats]:
         definition, end = self.model.definition, self._prior.reference.time
-        curves = {"mu": definition.events, "H": definition.death}
+        curves = {"mu": definition.events if definition.has_events else None, "H": definition.death}
         found = {
             f"{name}({time:.3g})": process.baseline.at(values).cumulative(time)
             for name, process in curves.items()
@@ -118,7 +118,7 @@ class ParametricExperiment(Experiment):
             if process
         }
         # Without a closed form the mean count costs more than the fit.
-        if all(process.is_mixed_poisson for process in curves.values() if process):
+        if curves["mu"] and all(process.is_mixed_poisson for process in curves.values() if process):
             count = f"mean_count_alive({end:.3g})"
             found[count] = theory.evaluate(self.model, count, **values)
         return found
@@ -141,7 +141,7 @@ def _data_dependent(
     """Quantities that use the data, without which a sampler that returns the prior would pass."""
     likelihood = Likelihood(problem)
     found = {"log-likelihood": likelihood(values)}
-    if problem.model.definition.death:
+    if problem.model.definition.death and problem.model.definition.has_events:
         found["log-likelihood of events"] = of_events = likelihood.of_events(values)
         found["log-likelihood of death"] = found["log-likelihood"] - of_events
     if problem.model.definition.density is not None:
