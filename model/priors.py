@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -15,6 +16,8 @@ from .spec import Parameter, dotted
 from .symbols import Floats, Formula, compute
 
 _DRAW: Formula = sp.Symbol("standardised draw", real=True)
+_LEVELS = {"gamma": "log(t / mean lifetime)", "gompertz": "log(rate * t)"}
+"""What the prior of a rate is on, where that is not the cumulative."""
 
 
 def _default(parameter: Parameter) -> Normal:
@@ -83,6 +86,12 @@ class Prior:
     def _parameters(self) -> dict[str, Parameter]:
         return parameters_of(self.model, self.strata)
 
+    def _family_of(self, parameter: Parameter) -> str:
+        table: Any = self.model.to_mapping()
+        for key in parameter.path[:-1]:
+            table = table[key]
+        return table.get("family", "") if isinstance(table, dict) else ""
+
     def _describe(self, name: str) -> str:
         parameter = self._parameters[name]
         if own := self.model.priors.get(dotted(parameter.path)):
@@ -95,11 +104,14 @@ class Prior:
         if scale.factor == -1:
             of = f" on the log of this time over {self.reference.time:.4g}"
         elif scale.offset.has(REFERENCE_TIME):
-            of = f" on the log cumulative at t = {self.reference.time:.4g} and mean covariates"
+            level = _LEVELS.get(self._family_of(parameter), "the log cumulative")
+            of = f" on {level} at t = {self.reference.time:.4g} and mean covariates"
         elif scale.offset.free_symbols - {REFERENCE_COST}:
             of = " on its log at the mean covariates"
         else:
             of = " on its logit" if scale.high < np.inf else " on its log" if scale.low == 0 else ""
+        if "components" in parameter.path and scale.offset.has(REFERENCE_TIME):
+            of += ", with that time quartered for each later component of the mixture"
         if scale.offset.has(REFERENCE_COST):
             of += f", with costs in units of {self.reference.cost:.4g}"
         return f"normal(mean 0, sd {sd:.3g}){of}"
