@@ -13,14 +13,13 @@ from scipy import special
 from ...events import Covariates, EventTable
 from ...model.errors import InputError, shown, suggestion
 from ...model.symbols import Floats
-from ..summary import check_level
+from ..summary import wald_summary
 from . import sweeps
 from .likelihood import PartialLikelihood, Point
 from .newton import Ascent
 from .risk_sets import Ints
 
 RESIDUALS = ("martingale", "deviance", "score", "dfbeta", "schoenfeld")
-_COLUMNS = pd.Index(["estimate", "se", "lower", "upper", "p_value"])
 
 
 class Source(NamedTuple):
@@ -94,13 +93,10 @@ class CoxFit:
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """By term: the log hazard ratio, its standard error, Wald interval and p-value."""
-        beta, se = self.estimates, self.se
-        half = special.ndtri((1 + check_level(level)) / 2) * se
-        p_value = 2 * special.ndtr(-np.abs(beta) / se)
-        values = np.array([beta, se, beta - half, beta + half, p_value]).T
-        frame = pd.DataFrame(values, pd.Index(self.names, object, name="term"), _COLUMNS.copy())
+        terms = pd.Index(self.names, object, name="term")
+        frame = wald_summary(terms, self.estimates, self.se, level)
         if not self.converged:
-            frame["note"] = np.where(np.isnan(beta), "no finite estimate", "")
+            frame["note"] = np.where(np.isnan(self.estimates), "no finite estimate", "")
         return frame
 
     def tests(self) -> pd.DataFrame:
