@@ -13,9 +13,10 @@ from ....model.symbols import Floats, Formula
 from ....theory import laplace
 from ....theory.laplace import U, V, chi, zeta
 from ...charts import Chart, Panel, Series
-from ...claims import Algebra, Claim, Mean, Numbers, Statement, Trial, together
+from ...claims import Algebra, Claim, Mean, Numbers, Shown, Statement, Trial, together
+from ...claims.declaration import without_display
 from ...claims.figures import COVERAGE
-from ...claims.wording import setting, structure
+from ...claims.wording import relation, setting, structure
 from ...evidence import Evidence, Verdict
 from ...montecarlo.cells import LOOKS, judge
 from ...montecarlo.comparison import observed_until
@@ -39,6 +40,10 @@ c, s = sp.Symbol("c", real=True), sp.Symbol("s", positive=True)
 def _stated(slope: Formula) -> Formula:
     """The right side of (2.7) as printed, for a given chi'."""
     return -V * sp.Derivative(slope, V) / slope
+
+
+def _equation() -> tuple[Formula, Formula]:
+    return laplace.differential_equation().formula, _stated(chi(V).diff(V))
 
 
 def _printed_solution() -> tuple[Formula, Formula]:
@@ -109,9 +114,10 @@ CLAIMS = [
         "sinha/2.7",
         "That ratio gives a differential equation for the inverse of psi",
         [
-            Algebra(
-                "for any frailty law, the derived ratio is the printed one",
-                lambda: (laplace.differential_equation().formula, _stated(chi(V).diff(V))),
+            Shown(
+                "for any frailty law, with zeta the ratio of (2.6) and chi the inverse of psi",
+                lambda: relation(zeta(V), "==", _stated(chi(V).diff(V))),
+                without_display(Algebra("the derived ratio is the printed one", _equation)),
             ),
             says("v == psi(M)", LIS, let=_FREE),
             says(
@@ -167,16 +173,24 @@ CLAIMS = [
         "sinha/2.7-ident",
         "The observed ratio determines the frailty law, with phi unknown",
         [
-            _recovery,
+            Shown(
+                "psi is recovered from simulated histories, through v and the ratio alone.",
+                None,
+                _recovery,
+            ),
             *(
                 Algebra(f"zeta alone gives psi back ({structure(x)})", partial(_round_trip, x))
                 for x in (GAMMA, INVERSE_GAUSSIAN)
             ),
-            Numbers(
-                "psi from a table of zeta; L-I, lognormal frailty",
-                partial(_inverted, LOGNORMAL),
-                {"u": (0, 5)},
-                accuracy=1e-5,
+            Shown(
+                "where psi has no closed form, solving (2.7) numerically gives it back.",
+                None,
+                Numbers(
+                    "psi from a table of zeta; L-I, lognormal frailty",
+                    partial(_inverted, LOGNORMAL),
+                    {"u": (0, 5)},
+                    accuracy=1e-5,
+                ),
             ),
             says(f"intensity(t, 1) / intensity(t, 0) == {_RATIO}", LIS),
         ],

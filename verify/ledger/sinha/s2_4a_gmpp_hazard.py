@@ -60,6 +60,7 @@ CLAIMS = [
         finding="Exact at alpha = 0 and 1, and fair between them. Above 1 it overstates the "
         "effect of the count, soon by a multiple.",
         expected=Verdict.APPROXIMATE,
+        derivation=derived(GAMMA_GMPPS[0], "hazard(t, m) / hazard(t, 0)"),
         charts=lambda: [error_maps("(2.10)", "hazard(t, m)", _CRUDE)],
     ),
 ]

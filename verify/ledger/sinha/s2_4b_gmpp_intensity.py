@@ -96,6 +96,7 @@ CLAIMS = [
         finding="The last ratio is upside down and lacks the power alpha, so the formula is wrong "
         "even at m = 0 and alpha = 0. Repaired, it is of use only for alpha < 1 and large counts.",
         expected=Verdict.REFUTED,
+        derivation=derived(GAMMA_GMPPS[0], "intensity(t, m) / intensity(t, 0)"),
         charts=lambda: [
             error_maps("(2.13) as printed", "intensity(t, m)", _PRINTED, **_LAPLACE),
             error_maps("(2.13) as repaired", "intensity(t, m)", _REPAIRED),
