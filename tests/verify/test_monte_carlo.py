@@ -174,3 +174,16 @@ def test_simulator_must_return_the_subjects_asked_for():
 @pytest.mark.parametrize("fault", [f for f in FAULTS if f.gross], ids=lambda fault: fault.id)
 def test_gross_faults_are_caught_at_the_quick_level(fault):
     assert check_fault(fault, LEVELS["quick"], 1).verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        ("hazard(t, m) == 1/2", "refuted"),
+        ("exp(-t) >= survival(t)", "refuted"),
+        ("marginal_hazard(t) <= 1/2", "holds"),
+        ("hazard(t, m) == 1e-6", "inconclusive"),
+    ],
+)
+def test_deaths_that_never_come_count_as_evidence(text, verdict):
+    assert simulated(text, MPPS[0]).verdict == verdict

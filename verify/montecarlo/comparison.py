@@ -20,8 +20,16 @@ from ...model.expressions import Call, Node
 from ...model.symbols import Floats
 from ...theory.laws import law_of
 from ..formulas import QUADRATURE, arithmetic, bounded, leaves_of, sides_of, walk
-from .cells import Cells
-from .estimates import ESTIMATORS, OVER_LIFETIMES, OVER_WINDOWS, STEPS, Estimate, Reading
+from .cells import MIN_RARE_SUPPORT, Cells
+from .estimates import (
+    ESTIMATORS,
+    OVER_LIFETIMES,
+    OVER_WINDOWS,
+    STEPS,
+    Estimate,
+    Reading,
+    expected_support,
+)
 from .paths import FOREVER, Paths, Simulator, simulate
 from .tally import jackknife, tally
 
@@ -80,6 +88,8 @@ class Grid:
     rounding: Floats
     weight: Floats
     support: Mapping[Call, Floats]
+    expected: Floats
+    """The occurrences that the statement predicts, if it gives a lone quantity a value; else 0."""
     subjects: int
 
 
@@ -146,6 +156,15 @@ class Comparison:
     def _known(self) -> dict[Node, Floats]:
         return {x: self.formula(x) for x in leaves_of(self.statement) if x not in self.arguments}
 
+    @cached_property
+    def _claimed(self) -> Floats | None:
+        """One side, if it is a formula and the other is a single observable quantity."""
+        left, right = sides_of(self.statement)
+        for seen, other in ((left, right), (right, left)):
+            if seen in self.arguments and not observables(other):
+                return arithmetic(other, self._known)
+        return None
+
     def _sides(self, estimates: Mapping[Call, Estimate]) -> Floats:
         leaves = self._known | {leaf: estimate.value for leaf, estimate in estimates.items()}
         sides = (arithmetic(side, leaves) for side in sides_of(self.statement))
@@ -159,14 +178,17 @@ class Comparison:
 
     def _grid(self, look: int) -> Grid:
         sums = tally(self.paths, tuple(self.times), self.counts, look)
-        fine, coarse, usable = {}, {}, self.usable.copy()
+        fine, coarse, usable, expected = {}, {}, self.usable.copy(), np.zeros(self.usable.shape)
         for leaf, (times, m) in self.arguments.items():
             edges = np.searchsorted(self.times, times)
             fine[leaf] = ESTIMATORS[leaf.name](Reading(sums, edges, m))
             coarse[leaf] = ESTIMATORS[leaf.name](Reading(sums.whole(), edges, m, reach=2))
             # A window is chosen by its neighbours alone, so that the choice cannot bias it.
             own = fine[leaf].support if leaf.name in OVER_WINDOWS else 0
-            usable &= coarse[leaf].support - own >= MIN_NEIGHBOURS
+            if self._claimed is not None:
+                expected = expected_support(leaf.name, self._claimed, fine[leaf].weight)
+            seen = coarse[leaf].support - own >= MIN_NEIGHBOURS
+            usable &= seen | (expected >= 2 * MIN_NEIGHBOURS)
         sides, (wide,) = self._sides(fine), self._sides(coarse)
         usable &= np.isfinite(sides).all(axis=(0, 1)) & np.isfinite(wide).all(axis=0)
         whole = {leaf: estimate.value[0] for leaf, estimate in fine.items()}
@@ -177,6 +199,7 @@ class Comparison:
             bounded(self.statement, self._known | whole).error + np.zeros(usable.shape),
             np.where(usable, weight, 0),
             {leaf: np.where(usable, estimate.support, 0) for leaf, estimate in fine.items()},
+            np.where(usable, expected, 0),
             int(sums.subjects[0]),
         )
 
@@ -224,14 +247,23 @@ class Comparison:
         bias = abs(self.average(grid.coarse_gap, look, cells) - gaps[0])
         bias += self.average(grid.rounding, look, cells)
         masks = np.array(list(cells.values()))
-        support = np.min([self._support(x, grid, masks) for x in self.arguments], axis=0)
+        support = np.min([self._support(x, n, masks) for x, n in grid.support.items()], axis=0)
         error = jackknife(gaps)[1]
+        # Too few occurrences give no error of their own, but those that are missing do. A true
+        # statement falls this far short with a chance below 1e-40, which takes none of the budget.
+        expected = self._support(next(iter(self.arguments)), grid.expected, masks)
+        missing = (support < MIN_RARE_SUPPORT) & (expected >= 2 * MIN_RARE_SUPPORT)
+        if missing.any():
+            with np.errstate(all="ignore"):
+                poisson = self.average(grid.expected / grid.weight, look, cells) / np.sqrt(expected)
+            error = np.where(missing, np.maximum(error, poisson), error)
+            support = np.where(missing, MIN_RARE_SUPPORT, support)
         return Cells(list(cells), left, right, error, support, grid.subjects, len(gaps) - 2, bias)
 
-    def _support(self, leaf: Call, grid: Grid, masks: Mask) -> Floats:
+    def _support(self, leaf: Call, occurrences: Floats, masks: Mask) -> Floats:
         """Occurrences in each cell. Only windows that differ add up: else subjects recur."""
         times, m = self.arguments[leaf]
-        seen = masks * grid.support[leaf]
+        seen = masks * occurrences
         apart = leaf.name in OVER_WINDOWS and np.ptp(times[2], axis=0).any()
         by_count = seen.sum(axis=1) if apart else seen.max(axis=1)
         return by_count.sum(axis=1) if np.ptp(m, axis=1).any() else by_count.max(axis=1)

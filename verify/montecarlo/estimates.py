@@ -112,3 +112,14 @@ OVER_LIFETIMES: Mapping[str, Estimator] = {
     "mean_lifetime": lambda r: _lifetime_mean(r, 1),
 }
 ESTIMATORS = {**OVER_WINDOWS, **AT_TIMES, **OVER_LIFETIMES}
+
+_RATES = {"hazard", "intensity", "marginal_intensity", "marginal_hazard"}
+_SHARES = {"count_pmf_at_death", "survival", "count_pmf", "lifetime_pmf", "lifetime_tail"}
+_SHARES |= {"never_dies"}
+
+
+def expected_support(name: str, claimed: Floats, weight: Floats) -> Floats:
+    """The occurrences that a claimed value predicts; 0 for a mean, whose spread it leaves open."""
+    if name in _SHARES:
+        return np.minimum(claimed, 1 - claimed) * weight
+    return claimed * weight if name in _RATES else np.zeros_like(weight)
