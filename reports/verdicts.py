@@ -32,7 +32,8 @@ def counterexample_text(example: Counterexample) -> str:
     digits = next((d for d in range(3, 17) if number(left, d) != number(right, d)), 3) + 1
     point = ", ".join(f"{name} = {number(value, 15)}" for name, value in example.point.items())
     where = "; ".join(filter(None, [example.setting, point]))
-    sides = f"left side is {number(left, digits)} and the right side is {number(right, digits)}."
+    left, right = example.written or (number(left, digits), number(right, digits))
+    sides = f"left side is {left} and the right side is {right}."
     return f"{where}: the {sides}" if where else f"The {sides}"
 
 

@@ -43,6 +43,8 @@ class Counterexample:
     right: float
     setting: str = ""
     """The model in words, such as "GMPP, gamma frailty"."""
+    written: tuple[str, str] | None = None
+    """The two sides as text, where doubles cannot hold them or cannot tell them apart."""
 
 
 @dataclass(frozen=True)

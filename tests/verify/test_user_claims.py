@@ -3,6 +3,9 @@ import shutil
 import pytest
 
 from recurra import model, theory, verify
+from recurra.verify.claims.effort import affordable
+from recurra.verify.claims.ranges import spans_of
+from recurra.verify.levels import LEVELS
 
 LINEAR = "hazard(t, m) == (1 + m*variance) * hazard(t, 0)"
 BOX = {"t": [0.1, 4], "m": [0, 6]}
@@ -204,3 +207,39 @@ def test_a_heavy_tail_refutes_no_true_variance(gmpp):
         "mine", heavy, "count_variance_alive(t) == mu(t) + 200*mu(t)**2", {"t": [0.1, 4]}
     )
     assert verify.check_claim(claim).passed
+
+
+@pytest.mark.parametrize(
+    ("statement", "sides"),
+    [
+        ("exp(-1000*t) < exp(-2000*t)", "left side is 5.076e-435 and the right 2.577e-869"),
+        ("exp(-1000*t) == 0", "left side is 5.076e-435 and the right 0"),
+        ("1 + exp(-100*t) <= 1", "left side is 1 + 3.72e-44 and the right 1"),
+        ("exp(1000*t) < exp(900*t)", "left side is 1.97e+434 and the right 7.329e+390"),
+    ],
+)
+def test_sides_beyond_doubles_are_shown_as_they_are(check, statement, sides):
+    assert sides in check(statement, {"t": 1}).finding
+
+
+def test_slow_statements_get_a_smaller_search(examples, gmpp):
+    def size(of, **where):
+        node = theory.parse(of, "hazard(t, m + 1) > hazard(t, m)", relation=True)
+        level = affordable(LEVELS["standard"], of, node, spans_of(BOX | where))
+        return level.points, level.rounds
+
+    model1 = model.load(examples / "model1.toml")
+    assert size(gmpp, alpha=[0, 1]) == size(model1, alpha=1) == (1500, 8)
+    assert size(model1, alpha=[0, 1]) == (400, 2)
+
+
+@pytest.mark.parametrize(
+    ("statement", "verdict"),
+    [
+        ("count_pmf(t, m) <= count_pmf(t, m + 1)", "refuted"),
+        ("(1 + count_pmf(t, m)) - 1 == count_pmf(t, m)", "holds"),
+        ("log(1 + exp(-m)) >= exp(-m) / 2", "holds"),
+    ],
+)
+def test_tiny_sides_are_judged_by_their_own_size(check, statement, verdict):
+    assert check(statement, {"t": 1, "m": [2000, 2001]}).verdict == verdict

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
+import mpmath
 import numpy as np
 from numpy.typing import NDArray
 
@@ -28,7 +30,7 @@ class Sides:
 
     relation: str
     evaluate: Callable[[Mapping[str, Floats]], Values]
-    confirm: Callable[[Point], tuple[Finding, float, float]] | None = None
+    confirm: Callable[[Point], tuple[Finding, Any, Any]] | None = None
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,21 @@ def described(example: Counterexample) -> str:
     place = ", ".join(f"{name} = {value:.15g}" for name, value in example.point.items())
     place += f" ({example.setting})" * bool(example.setting)
     digits = next((d for d in range(4, 18) if f"{left:.{d}g}" != f"{right:.{d}g}"), 4)
-    values = f"the left side is {left:.{digits}g} and the right {right:.{digits}g}"
+    left, right = example.written or (f"{left:.{digits}g}", f"{right:.{digits}g}")
+    values = f"the left side is {left} and the right {right}"
     return f"at {place}, where {values}" if example.point else f"as {values}"
+
+
+def _counterexample(point: Point, left: Any, right: Any) -> Counterexample:
+    """From two sides at any precision."""
+    example = Counterexample(point, float(left), float(right))
+    shown = partial(mpmath.nstr, n=4)
+    if any(x != 0 and mpmath.isfinite(x) and not 1e-307 < abs(x) < 1e308 for x in (left, right)):
+        return replace(example, written=(shown(left), shown(right)))
+    if example.left == example.right and left != right:
+        sign, near = "+" if left > right else "-", f"{example.right:.4g}"
+        return replace(example, written=(f"{near} {sign} {shown(abs(left - right))}", near))
+    return example
 
 
 class _Sample:
@@ -124,8 +139,10 @@ def search(sides: Sides, spans: Mapping[str, Span], trial: Trial, probes: int = 
     for index in dict.fromkeys([*beyond[:2], *beyond[-1:]]):
         if not sides.confirm or sides.confirm(named(found.points[index]))[0] != "holds":
             undecided.append(index)
+    precise: dict[np.intp, Counterexample] = {}
     probed = np.flatnonzero(found.defined)[::-1][:probes]
-    for index in [*list(dict.fromkeys(suspects))[:MAX_CONFIRMATIONS], *probed]:
+    overflowed = undecided[:1] if sides.confirm else []
+    for index in [*list(dict.fromkeys(suspects))[:MAX_CONFIRMATIONS], *probed, *overflowed]:
         simple = _shrink(sample, box, found, index)
         for point in dict.fromkeys(map(tuple, (simple, found.points[index]))):
             at = sample(np.array([point]))
@@ -135,16 +152,18 @@ def search(sides: Sides, spans: Mapping[str, Span], trial: Trial, probes: int = 
             elif not (at.suspect[0] or at.excess[0] == np.inf):
                 continue
             if finding == "fails":
-                example = Counterexample(named(at.points[0]), left, right)
+                example = _counterexample(named(at.points[0]), left, right)
                 return Outcome(Verdict.REFUTED, tried, largest, example, named(found.points[index]))
             # Floats that are far from the precise values may hide a violation elsewhere.
             if found.suspect[index] and (finding == "unknown" or at.score[0] > 1e4):
                 undecided.append(index)
+                if not mpmath.isnan(left):
+                    precise[index] = _counterexample(named(at.points[0]), left, right)
     if not undecided:
         return Outcome(Verdict.HOLDS, tried, largest)
     index = undecided[0]
     example = Counterexample(named(found.points[index]), *found.sides_at(index))
-    return Outcome(Verdict.INCONCLUSIVE, tried, largest, example)
+    return Outcome(Verdict.INCONCLUSIVE, tried, largest, precise.get(index, example))
 
 
 def _shrink(

@@ -22,7 +22,7 @@ DIGITS, TRUSTED = 30, 1e-22
 """Quantities are confirmed to so many digits, and trusted to this relative error."""
 TYPED = 1e-14
 """A gap that a change this small in an input would close is taken for rounding by the author."""
-_ARITHMETIC_DIGITS, _LOST = 300, 1e-200
+_ARITHMETIC_DIGITS, _ROUNDING, _LOST = 300, 1e-280, 1e-200
 _SECONDS = 60
 
 
@@ -50,7 +50,7 @@ def _evaluate(model: Model, statement: Call, points: Mapping[str, Floats]) -> Va
     return Values(*(np.where(lost, *pair) for pair in zip(wide, values, strict=True)))
 
 
-def _confirm(model: Model, statement: Call, point: Point) -> tuple[Finding, float, float]:
+def _confirm(model: Model, statement: Call, point: Point) -> tuple[Finding, Any, Any]:
     try:
         found = within(_SECONDS, lambda: _precisely(model, statement, point))
     except (InputError, ArithmeticError):
@@ -65,29 +65,36 @@ def _quantity(model: Model, node: Node, point: Point) -> tuple[Any, Any]:
         return theory.precise_with_error(model, node, point, DIGITS)
 
 
-def _precisely(model: Model, statement: Call, point: Point) -> tuple[Finding, float, float]:
+def _precisely(model: Model, statement: Call, point: Point) -> tuple[Finding, Any, Any]:
     strict, given, slack = statement.name in ("<", ">"), {}, {}
     for node in leaves_of(statement):
         if not isinstance(node, Fraction):
             given[node], error = _quantity(model, node, point)
             slack[node] = max(10 * error, abs(given[node]) * (TRUSTED if strict else TYPED))
-    seen = list(given.values())
+    seen: list[Any] = []
 
     def apply(name: str, *values: Any) -> Any:
         if name in ("exp", "gamma", "**", "sin", "cos") and abs(values[-1]) > 1e18:
             raise OverflowError
         function: Callable[..., Any] = ARITHMETIC.get(name) or getattr(mpmath, name)
         try:
-            seen.append(function(*values))
+            return function(*values)
         except ValueError:  # a pole of the gamma function
             raise ArithmeticError from None
-        return seen[-1]
 
-    def sides(leaves: Mapping[Node, Any]) -> list[Any]:
+    def sides(leaves: Mapping[Node, Any], rounded: int = -1) -> list[Any]:
+        """With the value at step number `rounded` moved by far more than rounding moves it."""
+        seen.clear()
+
+        def step(value: Any) -> Any:
+            seen.append(value + value * _ROUNDING if len(seen) == rounded else value)
+            return seen[-1]
+
         def leaf(x: Node) -> Any:
-            return mpmath.mpf(x.numerator) / x.denominator if isinstance(x, Fraction) else leaves[x]
+            exact = isinstance(x, Fraction)
+            return step(mpmath.mpf(x.numerator) / x.denominator if exact else leaves[x])
 
-        return [fold(side, leaf, apply) for side in sides_of(statement)]
+        return [fold(side, leaf, lambda *call: step(apply(*call))) for side in sides_of(statement)]
 
     with mpmath.workdps(_ARITHMETIC_DIGITS):
         left, right = sides(given)
@@ -95,13 +102,12 @@ def _precisely(model: Model, statement: Call, point: Point) -> tuple[Finding, fl
             return "unknown", np.nan, np.nan
         excess, sizes = violation(statement.name, left - right), [abs(x) for x in seen if x]
         if mpmath.isinf(excess):
-            return "fails" if excess > 0 else "holds", float(left), float(right)
-        error = max(sizes, default=0) * mpmath.mpf(10) ** (20 - _ARITHMETIC_DIGITS)
-        for node, value in given.items():
-            moved = sides(given | {node: value + slack[node]})
-            error += abs(moved[0] - moved[1] - left + right)
+            return "fails" if excess > 0 else "holds", left, right
+        moved = [sides(given, step) for step in range(len(seen))]
+        moved += [sides(given | {node: value + slack[node]}) for node, value in given.items()]
+        error = sum(abs(one - other - left + right) for one, other in moved)
     if not strict or abs(excess) > error:
         finding = "fails" if excess > error else "holds"
     else:  # equal, unless a term was too small to leave its mark
         finding = "unknown" if min(sizes, default=1) < _LOST * max(sizes, default=1) else "fails"
-    return finding, float(left), float(right)
+    return finding, left, right

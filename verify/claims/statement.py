@@ -16,6 +16,7 @@ from ..montecarlo.comparison import observables
 from ..montecarlo.paths import Simulator, simulate
 from . import wording
 from .declaration import Trial
+from .effort import affordable
 from .figures import comparison_chart
 from .ranges import Span, Where, spans_of
 from .search import Outcome, search
@@ -87,7 +88,8 @@ class Statement:
         for case in families:
             sides = language_sides(case.model, case.node)
             try:
-                outcome = search(sides, case.spans, replace(trial, level=level), 2 * self.thorough)
+                sized = affordable(level, case.model, case.node, case.spans)
+                outcome = search(sides, case.spans, replace(trial, level=sized), 2 * self.thorough)
             except InputError as error:
                 summary = f"Cannot be evaluated over the whole range: {error}."
                 yield Evidence("numeric", Verdict.INCONCLUSIVE, trial.part, summary)
