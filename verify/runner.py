@@ -2,10 +2,13 @@
 
 import os
 import pickle
+import signal
+import sys
+import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import closing, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
@@ -108,12 +111,39 @@ def _labelled(function: Callable[[T], R], task: tuple[Any, T]) -> tuple[Any, R]:
 def _on_processes(function: Callable[[T], R], tasks: Iterable[T], workers: int) -> Iterator[R]:
     with parallel_config(backend="loky", inner_max_num_threads=1):
         parallel = Parallel(n_jobs=workers, return_as="generator_unordered")
-    results: Any = parallel(delayed(function)(task) for task in tasks)
+    results: Any = None
     try:
+        with _interrupts_held():
+            results = parallel(delayed(function)(task) for task in tasks)
         for result in results:  # noqa: UP028  # `yield from` would close it before the filter is set
             yield result
     except BrokenExecutor:
         raise InputError("a worker crashed or was killed; is memory short?") from None
     finally:
         with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that it cancels
-            results.close()
+            if results is not None:
+                results.close()
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Workers started meanwhile never see Ctrl-C, which we get afterwards and then end them."""
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    from joblib.externals.loky.backend import resource_tracker as loky_tracker
+
+    for tracker in (resource_tracker, loky_tracker):  # starting one would unblock the signal
+        tracker.ensure_running()
+    held: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.signal(signal.SIGINT, handler)
+    if held:
+        signal.raise_signal(signal.SIGINT)

@@ -50,3 +50,27 @@ def test_an_ascii_console_shows_escapes(project):
     assert python("-c", MAIN, "--help", env=ascii_only).stdout.isascii()
     result = python("-c", MAIN, "simulate", "gmpp.toml", "-n", "5", "-o", "é.csv", env=ascii_only)
     assert result.stdout.startswith(r"Wrote \xe9.csv")
+
+
+INTERRUPTED_AT_START = """
+import os, signal, sys, time
+from joblib.externals.loky.backend import popen_loky_posix as loky
+from recurra.verify.runner import run_tasks
+
+def launch(self, process, launch=loky.Popen._launch):
+    launch(self, process)
+    time.sleep(0.2)
+    os.killpg(0, signal.SIGINT)
+
+os.cpu_count, loky.Popen._launch = lambda: 2, launch
+try:
+    list(run_tasks(time.sleep, [100] * 4, jobs=2))
+except KeyboardInterrupt:
+    sys.exit(130)
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs process groups")
+def test_ctrl_c_while_workers_start_prints_nothing():
+    result = python("-c", INTERRUPTED_AT_START, start_new_session=True, timeout=90)
+    assert (result.returncode, result.stdout, result.stderr) == (130, "", "")
