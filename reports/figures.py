@@ -41,7 +41,7 @@ _STYLE: dict[Any, Any] = {
 }
 # In inches. A figure is as wide as a report's text, so that its type is never scaled.
 _WIDTH, _LEFT, _RIGHT, _BELOW, _ABOVE, _TEXT_LINE = 6.6, 0.56, 0.1, 0.38, 0.1, 0.125
-_LETTERS_PER_INCH, _NAME = 18, 3.0
+_LETTERS_PER_INCH, _NAME, _KEY = 18, 3.0, 0.46
 _ERROR_EDGES = np.array([0.001, 0.02, 0.1, 0.25, 1])
 
 
@@ -69,10 +69,11 @@ _DEFAULTS = {key: value for key, value in dict.items(mpl.rcParamsDefault) if key
 
 def svg(chart: Chart) -> str:
     """A chart for a report, where one with a single panel takes half a line."""
-    return figure(chart, _WIDTH / 2 - 0.1 if chart.is_narrow else _WIDTH)._repr_svg_()
+    inches = _WIDTH / 2 - 0.1 if chart.is_narrow else _WIDTH
+    return figure(chart, inches, key=False)._repr_svg_()  # a report has one key for all its parts
 
 
-def figure(chart: Chart, inches: float = _WIDTH) -> ChartFigure:
+def figure(chart: Chart, inches: float = _WIDTH, key: bool = True) -> ChartFigure:
     """The chart's panels on a grid, above one legend. The caption is left to the caller."""
     count = len(chart.panels)
     columns = {0: 1, 1: 1, 2: 2, 4: 2}.get(count, 3)
@@ -87,7 +88,9 @@ def figure(chart: Chart, inches: float = _WIDTH) -> ChartFigure:
     entries = _legend_entries(chart)
     widths = [len(series.label) / _LETTERS_PER_INCH + 0.4 for series in entries]
     across = max(1, len(entries) if sum(widths) < inches else int(inches / max(widths)))
-    total = 0.02 + 0.15 * math.ceil(len(entries) / across) + rows * (_BELOW + height + above)
+    key = key and any(isinstance(panel, ErrorMap) for panel in chart.panels)
+    legend = 0.15 * math.ceil(len(entries) / across)
+    total = 0.02 + legend + _KEY * key + rows * (_BELOW + height + above)
     one_quantity = len({panel.y_label for panel in chart.panels}) == 1
     with _styled():
         drawn = ChartFigure(figsize=(inches, total))
@@ -102,6 +105,8 @@ def figure(chart: Chart, inches: float = _WIDTH) -> ChartFigure:
                 _draw_panel(axes, panel, width)
             y_label = "" if one_quantity and column else panel.y_label
             _caption_axes(axes, title, panel.x_label, y_label, width, height)
+        if key:
+            _draw_key(drawn.add_axes((0.2, (legend + _KEY - 0.1) / total, 0.6, 0.08 / total)))
         if entries:
             drawn.legend(
                 [_sample(series) for series in entries],  # pyright: ignore[reportArgumentType]
@@ -246,7 +251,7 @@ def _percent(error: float) -> str:
 
 
 def _draw_map(axes: Axes, panel: ErrorMap, width: float, height: float) -> None:
-    """Equal cells, each shaded by its class of error, above a key to the classes."""
+    """Equal cells, each shaded by its class of error."""
     errors = np.asarray(panel.errors, dtype=float).reshape(len(panel.y), len(panel.x))
     classes = np.sign(errors) * np.searchsorted(_ERROR_EDGES, np.abs(errors))
     reach = len(_ERROR_EDGES) + 1
@@ -262,6 +267,14 @@ def _draw_map(axes: Axes, panel: ErrorMap, width: float, height: float) -> None:
     ):
         shown = range(0, len(values), math.ceil(len(values) / room))
         _label(axis, [i + 0.5 for i in shown], [number(values[i], 3) for i in shown])
+
+
+def _draw_key(axes: Axes) -> None:
+    colours, edges = zip(*map_key(), strict=True)
+    axes.bar(range(len(colours)), 1, width=1, align="edge", color=colours)
+    axes.set(xlim=(0, len(colours)), ylim=(0, 1), yticks=[], xlabel="Relative error, %")
+    axes.spines[:].set_visible(False)
+    _label(axes.xaxis, list(range(1, len(edges))), list(edges[:-1]))
 
 
 def map_key() -> list[tuple[str, str]]:

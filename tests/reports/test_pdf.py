@@ -8,7 +8,7 @@ import sympy as sp
 from recurra import reports
 from recurra.model import InputError
 from recurra.reports.document import Document, Math
-from recurra.verify.charts import Chart, Panel, Series
+from recurra.verify.charts import Chart, ErrorMap, Panel, Series
 from recurra.verify.evidence import Display, Run, Verdict
 from recurra.verify.runner import run_tasks
 
@@ -147,3 +147,10 @@ def test_a_statement_from_a_worker_is_typeset_as_written():
 
     displays = run_tasks(statement, ["a", "b"], jobs=2)
     assert [reports.to_typst(display.formula) for display in displays] == ["a = a", "b = b"]
+
+
+def test_a_figure_of_error_maps_has_its_own_key():
+    chart = Chart("", [ErrorMap("map", "a", "m", [0, 1], [0, 1], [[0, 0.05], [-0.5, 2]])])
+    key = reports.figure(chart).axes[-1]
+    assert key.get_xlabel() == "Relative error, %"
+    assert len(key.patches) == len(key.get_xticks()) + 1 == 11
