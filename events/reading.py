@@ -1,6 +1,7 @@
 """Reading users' data into the event table."""
 
 import os
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +20,8 @@ from .problems import Problems, listed
 from .roles import ROLES, Columns, assign, check_columns
 from .status import Codes, Status
 from .table import DEATH, EVENT, EventTable
+
+_SUBJECT = re.compile(r"(pat|pt|u?subj)[ ._]?id|(patient|subject)[ ._]?(id)?", re.IGNORECASE)
 
 
 def read(
@@ -103,6 +106,7 @@ class _Reader:
         self.subject, self.ids = np.arange(self.size), np.arange(1, self.size + 1)
         if "id" in roles:
             self.subject, self.ids = cells.subjects(self.role["id"])
+        self.may_lack_ids = not {"id", "cluster"} & {*roles, *columns}
         self.problems = Problems(frame.index, self._ids_at)
         self.unplaced = self.subject < 0
         self.problems.add("the id is empty", self.unplaced)
@@ -147,6 +151,8 @@ class _Reader:
             if "time" in role and not kind and not problems.found:
                 self._check_event_list(rows)
         problems.raise_any()
+        if self.may_lack_ids and rows.event.any() and rows.death.any():
+            self._check_rows_are_subjects()
         return histories.assemble(rows, self.covariates, self.ids, clusters, kind, labels)
 
     def _rows(self, status: Status | None) -> Rows:
@@ -217,6 +223,15 @@ class _Reader:
                     "if that column is a covariate, pass columns={'count': None}"
                 )
         return amount
+
+    def _check_rows_are_subjects(self) -> None:
+        """Without ids no history can contradict the codes, so an overlooked id would go unseen."""
+        for name, values in self.covariates.items():
+            if _SUBJECT.fullmatch(name) and pd.Series(values).duplicated().any():
+                raise InputError(
+                    f"there is no id column, so each row would be a subject, yet {name!r} repeats. "
+                    "Give it the role id with `columns`; or, if rows are subjects, the role cluster"
+                )
 
     def _check_event_list(self, rows: Rows) -> None:
         """Refuse rows that look like separate spells, which sorting would pass off as a history."""

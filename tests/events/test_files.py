@@ -175,3 +175,12 @@ def test_public_trials(shared, tmp_path, name):
     assert events.read(frame, **options).equals(table)
     events.write(table, tmp_path / "copy.csv")
     assert events.read(tmp_path / "copy.csv").equals(table)
+
+
+def test_an_overlooked_id_is_not_taken_for_a_covariate():
+    frame = pd.DataFrame({"patid": [7, 7, 8], "time": [1, 2, 3], "status": [1, 2, 0]})
+    with pytest.raises(ValueError, match="'patid' repeats"):
+        events.read(frame)
+    assert events.read(frame, {"id": "patid"}).n_subjects == 2
+    assert events.read(frame, {"cluster": "patid"}).n_subjects == 3
+    assert events.read(frame.assign(patid=[7, 8, 9])).n_subjects == 3
