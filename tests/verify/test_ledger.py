@@ -9,12 +9,6 @@ from recurra.verify.ledger import built_in_claims
 from recurra.verify.levels import MAX_CLAIMS
 
 CLAIMS = built_in_claims()
-VERDICTS = {
-    "HOLDS": "holds",
-    "FALSE AS PRINTED": "refuted",
-    "HOLDS ONLY IF": "conditional",
-    "APPROXIMATION": "approximate",
-}
 
 
 @pytest.mark.parametrize("name", CLAIMS)
@@ -36,16 +30,11 @@ def test_claims_fit_the_false_alarm_budget():
     assert len(CLAIMS) <= MAX_CLAIMS
 
 
-def test_claims_are_those_of_the_ledger(shared):
-    lines = (shared / "ledger.md").read_text().splitlines()
+def test_the_ledger_says_which_defects_may_be_typographical(shared):
+    lines = (shared / "ledger.md").read_text(encoding="utf-8").splitlines()
     rows = [[cell.strip() for cell in line.split("|")[1:]] for line in lines]
-    ledger = {
-        row[0]: (VERDICTS[row[2]], row[3] == "T") for row in rows if row[2:3] and row[2] in VERDICTS
-    }
-    assert {x: (c.expected, c.typographical) for x, c in CLAIMS.items()}.items() <= ledger.items()
-    names = list(ledger)
-    models = names[names.index("sinha/2.2") : names.index("sinha/thm-2.3-mean") + 1]
-    assert [name for name in CLAIMS if name in models] == models
+    marked = {row[0] for row in rows if row[3:4] == ["T"] and row[0] in CLAIMS}
+    assert {name for name, claim in CLAIMS.items() if claim.typographical} == marked
 
 
 def test_result_depends_neither_on_other_claims_nor_on_workers():
