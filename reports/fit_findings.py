@@ -95,7 +95,8 @@ def findings(analysis: Analysis) -> Iterator[tuple[str, str]]:
         lead = f"{best} predicts better than {other}"
         if -gap <= 2 * error:
             lead = f"The data do not separate the two models. {best} leads {other}"
-        yield "Models", f"{lead} by {-gap:.2f} in log predictive density (SE {error:.2f})."
+        doubt = " Some CPOs are not reliable." * any(frame.get("unreliable", ()))
+        yield "Models", f"{lead} by {-gap:.2f} in log predictive density (SE {error:.2f}).{doubt}"
     if (check := analysis.part("checks")) is not None:
         odd = check.statistics.index[(check.statistics["above"] - 0.5).abs() > 0.475]
         words = f"Simulations from the fit miss these features of the data: {'; '.join(odd)}."

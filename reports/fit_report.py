@@ -31,6 +31,10 @@ def _whose(analysis: Analysis) -> str:
     return f" of {analysis.names[0]}" if analysis.rival else ""
 
 
+def _p(value: float) -> str:
+    return "" if np.isnan(value) else "< 1e-16" if value < 1e-16 else number(value, 2)
+
+
 def _missing(analysis: Analysis, name: str, what: str) -> Paragraph:
     return Paragraph(
         Span(f"{what}: not available, as {analysis.omitted[name].rstrip('.')}.", "muted")
@@ -85,7 +89,7 @@ def _data(analysis: Analysis) -> Iterator[Block]:
                 str(name),
                 rounded(np.exp(x["estimate"])),
                 interval(x, np.exp),
-                number(x["p_value"], 2),
+                _p(x["p_value"]),
             ]
             for name, x in cox.iterrows()
         ]
@@ -129,7 +133,7 @@ def _parameters(fit: Fitted) -> Table:
         if bayes:
             cells += [f"{row['rhat']:.3f}", f"{min(row['ess_bulk'], row['ess_tail']):,.0f}"]
         else:
-            cells.append("" if np.isnan(row["p_value"]) else number(row["p_value"], 2))
+            cells.append(_p(row["p_value"]))
         rows.append(cells)
     first, last = (["Mean", "SD"], ["R-hat", "ESS"]) if bayes else (["Estimate", "SE"], ["p-value"])
     return _table("Parameter", [*first, "95% interval", "exp(effect)", *last], rows)
@@ -193,7 +197,7 @@ def _influential(analysis: Analysis) -> Table:
         ending = f"{'died' if table.died[at] else 'censored'} at {number(float(table.exit[at]))}"
         record = f"{counted(int(table.counts[at]), 'event')}, " * bool(table.counts.any())
         shift = signed(f"{shifts[moved]:+.2f}") if moved else ""
-        rows.append([table.ids[at], record + ending, f"{divergence:.2f}", moved, shift])
+        rows.append([table.ids[at], record + ending, rounded(divergence, 2), moved, shift])
     unit = "SDs" if analysis.is_bayesian else "SEs"
     columns = [Column("Id"), Column("Record", 1), Column("Divergence", 0.5)]
     return Table(

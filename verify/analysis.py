@@ -1,5 +1,6 @@
 """The analysis of sections 3 to 5 of Sinha et al. (2008), gathered for one fit."""
 
+import re
 import warnings
 from collections.abc import Callable
 from functools import cached_property
@@ -98,7 +99,9 @@ class Analysis:
             or problem.table.amount_kind
         ):
             raise InputError("it needs a model of death and of events whose times are known")
-        terms = list(dict.fromkeys([*problem.death_covariates.names, EARLIER_EVENTS]))
+        terms: Any = list(dict.fromkeys([*problem.death_covariates.names, EARLIER_EVENTS]))
+        if any(re.search(r"\)\[\d+\]", term) for term in terms):  # a spline's columns come together
+            terms = " + ".join(re.sub(r"\[[^\]]*\]", "", term) for term in terms)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             found = cox(problem.table, terms, strata=stratum_columns(problem) or None)
         if not found.converged:

@@ -143,6 +143,17 @@ def test_breslow_s_baselines_give_the_closed_form_and_no_interval(gmpp, table):
     assert found[["lower", "upper"]].isna().all()
 
 
+def test_with_the_variance_at_zero_a_history_says_nothing():
+    rows = [(i, t, 1) for i in range(40) for t in (0.3 + i / 200, 0.7)]
+    rows += [(i, 1 + i / 40, 2 * (i % 2)) for i in range(40)]
+    table = events.read(pd.DataFrame(rows, columns=["id", "time", "status"]))
+    result = fit.ml(table, "gmpp", fixed={"alpha": 1})
+    assert result.values["frailty.variance"] == 0
+    none, many = (result.predict(2, events=x, alive_at=1) for x in ([], [0.1, 0.2, 0.3]))
+    np.testing.assert_allclose(none, many, rtol=1e-3)
+    assert (none["lower"] < none["upper"]).all()
+
+
 def test_an_id_stands_for_its_history_and_strata_have_their_own_baselines(gmpp, table):
     result = fit.ml(table, gmpp, formula="", strata="x")
     at = np.flatnonzero(~table.died & (table.counts == 2) & (table.exit < 4))[0]
