@@ -165,12 +165,12 @@ def residuals(analysis: Analysis) -> Chart:
 
 def _curve(label: str, rows: pd.DataFrame, x: str, group: int) -> Series:
     columns = [rows[name].tolist() for name in (x, "estimate", "lower", "upper")]
-    band = columns[2:] if rows["lower"].count() else [None, None]
+    band = columns[2:] if any(rows["lower"].notna()) else [None, None]
     return Series(label, columns[0], columns[1], "line", band[0], band[1], group)
 
 
 def _with_bands(rows: pd.DataFrame) -> str:
-    return ", with 95% intervals." if rows["lower"].count() else "."
+    return ", with 95% intervals." if any(rows["lower"].notna()) else "."
 
 
 def setting(name: Any, value: Any) -> str:
