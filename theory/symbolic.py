@@ -113,10 +113,9 @@ class Derivation:
             )
         values = self.values | {symbol: self._hold(value) for symbol, value in bound.items()}
         formula = formula.replace(Final, lambda f: _limit(substitute(f, values)))
-        formula = formula.replace(
-            lambda part: part.func in (Kernel, Mean), lambda mean: self._mean(mean, values)
-        )
-        return substitute(formula, values)
+        # In one pass: a second would turn an argument such as m + 1 into m + 2.
+        means = {mean: self._mean(mean, values) for mean in formula.atoms(Kernel, Mean)}
+        return substitute(formula, values | means)
 
     def _over_time(self, integral: Formula) -> Formula:
         # The variance stays a symbol for now, since at 0 it would break the density.

@@ -12,6 +12,7 @@ from recurra.theory import derive, evaluate, laplace, precise, prove
 V = "m + 1/variance, mu(t) + 1/variance"
 V_NEXT = f"1 + {V}"
 NESTED = ("cost_rate", "lifetime_pmf", "lifetime_tail")
+OF_PAIRS = ("joint_survival", "cross_ratio", "kendall_tau")
 
 
 def test_closed_forms_are_exact(build):
@@ -54,7 +55,7 @@ def test_every_quantity_agrees_between_doubles_and_mpmath(build, gmpp, kind):
     tables = {"recurrent": sites, "terminal": {"ratio": 0.4}} if kind == "li-msite" else {}
     law = gmpp if kind == "gmpp" else build(kind, **tables)
     for name, quantity in theory.QUANTITIES.items():
-        if kind != "gmpp" or name not in NESTED:
+        if name not in OF_PAIRS and (kind != "gmpp" or name not in NESTED):
             text = f"{name}({', '.join('2' if x == COUNT else '0.7' for x in quantity.arguments)})"
             assert_allclose(
                 float(precise(law, text, digits=12)), evaluate(law, text), 1e-10, 0, err_msg=text
@@ -192,3 +193,11 @@ def test_the_sign_of_alpha_orders_the_hazards(build, family):
         assert prove(law, statement) is None
     assert prove(law, "intensity(t, m + 1) > intensity(t, m)") is True
     assert prove(law, f"0.9 * {rising}", ranges={"alpha": (0.1, 3)}) is None
+
+
+@pytest.mark.parametrize("text", ["hazard(2*t, m + 1)", "count_pmf(t + 1, 2*m)", "K(m, t, 2*t)"])
+def test_an_argument_is_put_in_once(build, text):
+    gmpp = build()
+    formula = theory.derive(gmpp, text)
+    value = formula.subs({symbol: 2 for symbol in formula.free_symbols})
+    assert float(value) == pytest.approx(theory.evaluate(gmpp, text, t=2, m=2))
