@@ -1,8 +1,8 @@
 """Lifetimes in clusters, such as litters or twins, whose frailties are shared or correlated."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, model_validator
 
 from ..domains import Domain
 from ..errors import whole_number
@@ -23,6 +23,12 @@ class Shared(Survival):
     frailty: Frailty  # pyright: ignore[reportGeneralTypeIssues]
     cluster_size: Annotated[int, BeforeValidator(_size)] = 2
     """For simulation. A fit takes the clusters from the data."""
+
+    @model_validator(mode="after")
+    def _time_is_continuous(self) -> Self:
+        if self.terminal.period:
+            raise ValueError(f"terminal.period: a {self.kind} model needs continuous time")
+        return self
 
 
 class Correlated(Shared):
