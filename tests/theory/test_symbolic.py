@@ -199,5 +199,5 @@ def test_the_sign_of_alpha_orders_the_hazards(build, family):
 def test_an_argument_is_put_in_once(build, text):
     gmpp = build()
     formula = theory.derive(gmpp, text)
-    value = formula.subs({symbol: 2 for symbol in formula.free_symbols})
+    value = formula.subs(dict.fromkeys(formula.free_symbols, 2))
     assert float(value) == pytest.approx(theory.evaluate(gmpp, text, t=2, m=2))

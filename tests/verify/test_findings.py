@@ -19,7 +19,7 @@ def rows_of(path):
 
 
 def is_covered(name):
-    return name.startswith(("sinha/", "review/1", "review/2")) and name != "review/2.26"
+    return name.startswith(("sinha/", "review/"))
 
 
 def test_every_checkable_row_is_settled(shared):
