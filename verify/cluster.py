@@ -1,5 +1,6 @@
 """Running tasks on the workers of a Dask scheduler."""
 
+import logging
 import re
 import threading
 import time
@@ -30,6 +31,8 @@ def on_cluster(function: Callable[[Any], Any], tasks: Iterable[Any], address: st
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     waiting, running = iter(tasks), distributed.as_completed(loop=client.loop)
     size, room, counted = 1, 0, -1.0
+    log = logging.getLogger("distributed.client")
+    log.addFilter(_has_no_traceback)  # a lost scheduler is reported below
     try:
         with client:
             while True:
@@ -48,6 +51,12 @@ def on_cluster(function: Callable[[Any], Any], tasks: Iterable[Any], address: st
         raise InputError("a task ended every worker that tried it; is memory short?") from None
     except (CancelledError, OSError) as error:
         raise InputError(f"lost the scheduler at {address}: {error}") from None
+    finally:
+        log.removeFilter(_has_no_traceback)
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    return not record.exc_info
 
 
 def check_address(address: object) -> str:

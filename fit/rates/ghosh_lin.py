@@ -1,22 +1,19 @@
 """Ghosh and Lin's (2002) proportional means of the count of events before death."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ... import events
 from ...events import EVENT, EventTable, Terms
-from ...model.errors import InputError
 from ...model.symbols import Floats
-from .proportional import Ints, NoMaximum, Solution, proportional_rates, sums_before, sums_from
+from ..nonparametric.risk import By, grouping
+from ..spells import Ints
+from .proportional import NoMaximum, Solution, proportional_rates, sums_before, sums_from
 from .result import RateFit, baseline_terms, check_followed_from_zero, sandwich
 
 _TITLE = "Ghosh-Lin: log ratios of the mean count, breslow ties, robust errors"
 
 
-def ghosh_lin(
-    table: EventTable, formula: Terms, *, censoring_strata: str | Sequence[str] | None = None
-) -> RateFit:
+def ghosh_lin(table: EventTable, formula: Terms, *, censoring_strata: By = None) -> RateFit:
     """Fit E[N(min(t, T)) | x] = exp(b x) mean0(t). Warns if there is no finite estimate.
 
     The dead stay at risk, weighted by the Kaplan-Meier chance that they would still be followed.
@@ -27,7 +24,7 @@ def ghosh_lin(
     check_followed_from_zero(table, "Ghosh-Lin regression")
     happened = table.status == EVENT
     times, time = np.unique(table.stop[happened], return_inverse=True)
-    weights = _Weights(table, times, _strata(table, censoring_strata))
+    weights = _Weights(table, times, grouping(table, censoring_strata)[0])
     row, credit = table.subject[happened], np.ones(len(time))
     try:
         found = proportional_rates(design.names, design.matrix, weights, row, time, credit)
@@ -38,16 +35,6 @@ def ghosh_lin(
         scores[stratum.members] += stratum.censoring_scores(found)
     covariance = sandwich(table, scores @ found.inverse)
     return RateFit(_TITLE, table, design.names, found.estimates, covariance)
-
-
-def _strata(table: EventTable, names: str | Sequence[str] | None) -> Ints:
-    if names is None:
-        return np.zeros(table.n_subjects, np.int64)
-    by_row = events.groups(table, names)[0]
-    stratum = by_row[table.offsets[:-1]]
-    if (by_row != stratum[table.subject]).any():
-        raise InputError("censoring_strata must not change over time")
-    return stratum
 
 
 class _Stratum:

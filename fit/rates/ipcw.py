@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import events
-from ...events import DEATH, EVENT, EventTable, Terms
+from ...events import EventTable, Terms
 from ...model.compiled import compiled
 from ...model.symbols import Floats
 from ..cox import cox_arrays
-from .proportional import Ints, NoMaximum, proportional_rates, sums_before
+from ..spells import Ints, Spells, by_row
+from .proportional import NoMaximum, proportional_rates, sums_before
 from .result import RateFit, baseline_terms, check_followed_from_zero, sandwich
 
 HISTORY = "log(1 + earlier_events)"
@@ -25,13 +26,10 @@ def ipcw_rate(table: EventTable, formula: Terms, *, history: Terms = HISTORY) ->
     table = events.read(table)
     design = baseline_terms(table, formula, "IPCW")
     check_followed_from_zero(table, "IPCW")
-    # A row of no length hands its event or death to the row that ends at that time.
-    rows = np.flatnonzero(table.stop > table.start)
-    seen = table.stop > 0
-    count, deaths = (
-        np.add.reduceat(seen & (table.status == x), rows, dtype=np.int64) for x in (EVENT, DEATH)
-    )
-    spells = _Spells(table.start[rows], table.stop[rows], table.subject[rows], deaths)
+    spells = by_row(table, "death")
+    lasting = spells.stop > table.start[spells.row]
+    count, rows = by_row(table, "event").events[lasting], spells.row[lasting]
+    spells = Spells._make([table.start[rows], *(part[lasting] for part in spells[1:])])
     x, past = design.matrix[spells.subject], events.covariates(table, history)
     row = np.repeat(np.arange(len(rows)), count)
     times, time = np.unique(spells.stop[row], return_inverse=True)
@@ -50,11 +48,8 @@ def ipcw_rate(table: EventTable, formula: Terms, *, history: Terms = HISTORY) ->
     return RateFit(_TITLE, table, design.names, found.estimates, covariance, details=details)
 
 
-class _Spells(NamedTuple):
-    start: Floats
-    stop: Floats
-    subject: Ints
-    deaths: Ints
+def _starts(spells: Spells) -> Floats:
+    return 0 * spells.stop if spells.start is None else spells.start
 
 
 class _LogSurvival(NamedTuple):
@@ -65,8 +60,8 @@ class _LogSurvival(NamedTuple):
     baseline: Floats
 
 
-def _log_survival(spells: _Spells, x: Floats, names: tuple[str, ...], at: Floats) -> _LogSurvival:
-    start, stop, subject, deaths = spells
+def _log_survival(spells: Spells, x: Floats, names: tuple[str, ...], at: Floats) -> _LogSurvival:
+    start, (_, stop, deaths, _, subject) = _starts(spells), spells
     if not deaths.any():
         return _LogSurvival(0 * stop, 0 * stop, 0 * at)
     x = x - x.mean(axis=0)
@@ -83,9 +78,9 @@ def _log_survival(spells: _Spells, x: Floats, names: tuple[str, ...], at: Floats
 
 class _Weights:
     def __init__(
-        self, spells: _Spells, times: Floats, full: _LogSurvival, plain: _LogSurvival
+        self, spells: Spells, times: Floats, full: _LogSurvival, plain: _LogSurvival
     ) -> None:
-        self.first = times.searchsorted(spells.start, "right")
+        self.first = times.searchsorted(_starts(spells), "right")
         self.end = times.searchsorted(spells.stop, "right")
         self.rows = np.column_stack([full.level - plain.level, full.risk, -plain.risk])
         self.times = np.column_stack([np.ones(len(times)), full.baseline, plain.baseline])

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...model.symbols import Floats
+from ..spells import Ints
 
-Ints = NDArray[np.int64]
 Concave = Callable[[Floats], tuple[float, Floats, Floats]]
 """From a point to the value, the gradient and minus the Hessian."""
 

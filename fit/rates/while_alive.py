@@ -7,6 +7,7 @@ from ...events import EVENT, EventTable
 from ...model.domains import POSITIVE
 from ...model.errors import InputError, shown
 from ...model.symbols import Floats
+from ..nonparametric.risk import grouping
 from .proportional import sums_before, sums_from
 from .result import RateFit, check_followed_from_zero, sandwich
 
@@ -25,10 +26,9 @@ def while_alive(table: EventTable, group: str, tau: float) -> RateFit:
         tau = POSITIVE.check(tau)
     except ValueError as error:
         raise InputError(f"tau = {shown(tau)}: {error}") from None
-    by_row, labels = events.groups(table, group)
-    arm = by_row[table.offsets[:-1]]
-    if len(labels) != 2 or (by_row != arm[table.subject]).any():
-        raise InputError(f"{shown(group)} must make two groups that do not change over time")
+    arm, labels = grouping(table, group)
+    if len(labels) != 2:
+        raise InputError(f"{shown(group)} must make two groups, not {len(labels):,}")
     title = f"While-alive rate to time {tau:g}: log ratios of {labels[1]} to {labels[0]}"
     logs, influence, details = np.zeros(2), np.zeros((len(arm), 2)), {}
     for code, (label, sign) in enumerate(zip(labels, (-1, 1), strict=True)):

@@ -71,6 +71,14 @@ def test_while_alive_by_hand():
     assert_allclose(np.exp(found.estimates), [(0.5 / 6) / (1.5 / 5.5), 0.5 / 1.5, 6 / 5.5])
 
 
+def test_while_alive_has_the_parts_that_the_curves_give(trial):
+    found = fit.while_alive(trial, "x", 3).details
+    counts = fit.mean_count(trial, "x").summary(3)["estimate"]
+    times = fit.kaplan_meier(trial, "x").rmst(3)["estimate"]
+    assert_allclose([found[f"mean count [x={x}]"] for x in (0, 1)], counts)
+    assert_allclose([found[f"rmst [x={x}]"] for x in (0, 1)], times)
+
+
 @pytest.mark.parametrize("name", ["ghosh_lin", "while_alive"])
 def test_errors_are_the_infinitesimal_jackknife(name, gmpp):
     """Among many copies of the data, one more copy of a subject shows that subject's influence."""

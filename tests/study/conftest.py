@@ -19,7 +19,11 @@ def logged(table, seed):
     if len((HERE / "calls").read_text().split()) >= 6 and (HERE / "kill").exists():
         (HERE / "kill").rename(HERE / "killed")
         os.kill(os.getpid(), signal.SIGKILL)
-    return table.stop.sum() + random.random() + np.random.random(), 1.0
+    return table.stop.sum() + random.Random(seed).random(), 1.0
+
+
+def careless(table):
+    return random.random() + np.random.random()
 
 
 def normal(table, seed, sd=1):

@@ -16,6 +16,7 @@ from recurra.verify.runner import Runner, run_tasks
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
 
 SECONDS = 300
+OWN_ALONE = [{"function": "own:logged"}]
 LOCAL = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 GUARD = """
 import os, sys
@@ -49,7 +50,7 @@ verify.run_study("study.toml", "whole")
 os.remove("calls")
 driver("here", 150_001)
 driver("here", 10**9)
-driver("here", 40_000)
+driver("here", 20_000)
 driver("there", 150_001, scheduler=sys.argv[1])
 """
 
@@ -97,7 +98,7 @@ def replicates(folder):
 
 
 def test_a_driver_killed_mid_write_loses_nothing(cluster, study_file, tmp_path):
-    (address, environment), path = cluster, study_file(replicates=200, n=10)
+    (address, environment), path = cluster, study_file(replicates=200, n=10, methods=OWN_ALONE)
     command = [sys.executable, "-c", DRIVERS, address]
     lines = subprocess.check_output(command, cwd=tmp_path, env=environment, timeout=SECONDS)
     saving, resumed, writing, remote = ([*map(int, x.split())] for x in lines.splitlines())
@@ -128,8 +129,9 @@ def test_a_killed_worker_changes_nothing(cluster, study_file, tmp_path):
 
 
 def test_local_workers_change_nothing(study_file, tmp_path):
+    path = study_file(methods=["lwyy", {"function": "own:logged"}, {"function": "own:careless"}])
     for jobs in (1, 3):
-        verify.run_study(study_file(), tmp_path / str(jobs), jobs=jobs)
+        verify.run_study(path, tmp_path / str(jobs), jobs=jobs)
     assert replicates(tmp_path / "1") == replicates(tmp_path / "3")
 
 

@@ -104,7 +104,7 @@ def _estimate(returned: Any, level: float) -> Estimate:
 
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    """Even a function that draws from the global generators gives one result for one seed."""
+    """For a function that uses the global generators. On a cluster, Dask uses them too."""
     legacy: Any = np.random
     states = random.getstate(), legacy.get_state()
     random.seed(seed)
