@@ -114,6 +114,6 @@ def _points(
 
 def _line(name: str, x: list[float], y: list[float], style: str) -> Series:
     if len(x) == 1:  # one scenario gets a short level stroke
-        half = max(abs(x[0]), 1) / 50
+        half = max(abs(x[0]) // 50, 1)
         x, y = [x[0] - half, x[0] + half], y * 2
     return Series(name, x, y, "dashed" if style == "dashed" else "line")

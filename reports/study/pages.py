@@ -43,7 +43,7 @@ def _findings(result: StudyResult) -> Iterator[Block]:
         f"theory shows that it tends to a value more than {wording.NEGLIGIBLE} away, or it has a "
         "bias or covers too little beyond "
         f"what Monte Carlo error explains (at {wording.FALSE_ALARM:.0%} over the whole table). "
-        "This table shows ratios; biases, and all other tables and figures, are on the log scale."
+        "A ratio stands as such in this table, and as its logarithm in a bias and elsewhere."
     )
     rows = [[name, _BADGES[wrong], words] for name, wrong, words in wording.findings(result)]
     yield Table([Column("Method", 1), Column("Fault"), Column("What was found", 3.6)], rows)
