@@ -14,7 +14,7 @@ from ...fit.objective import LogPosterior
 from ...fit.problem import Problem
 from ...fit.semiparametric.gibbs import Gibbs
 from ...fit.semiparametric.problem import SemiProblem
-from ...model import Model, Weibull
+from ...model import Lognormal, Model, Weibull
 from ...model.scales import Reference
 from ...model.symbols import Floats
 from .experiment import Experiment
@@ -81,8 +81,10 @@ def _local(sampler: Sampler = our_sampler, replicates: int = 1000) -> Experiment
     return PosteriorExperiment.of(posterior, planned, SUBJECTS, sampler, replicates, 0)
 
 
-def _weibull(form: type[Geweke], **options: Any) -> Experiment:
-    return form(_model(), _FEW, (None, None), **options)
+def _weibull(form: type[Geweke]) -> Experiment:
+    """A lost Jacobian shifts a log by its variance, so only a wide prior lets it show."""
+    wider = {"frailty.variance": Lognormal(meanlog=-1, sdlog=1)}
+    return form(_model().replace(priors=dict(_model().priors) | wider), _FEW, (None, None))
 
 
 _GAMMA, _GIBBS, _PANEL = (
