@@ -11,6 +11,11 @@ from ..formulas import walk
 from .ranges import Span
 
 _KINDS = {"li": "L-I", "msite": "M-site", "hs-msite": "HS M-site", "li-msite": "L-I M-site"}
+_LAWS = {
+    "inverse_gaussian": "inverse Gaussian",
+    "compound_poisson": "compound Poisson",
+    "two_point": "two-point",
+}
 _PRIMED = {"dmu": "mu'", "dpsi": "psi'", "d2psi": "psi''"}
 
 
@@ -32,6 +37,11 @@ def relation(left: Formula, sign: str, right: Formula) -> Formula:
     return sp.Rel(left, right, sign, evaluate=False)
 
 
+def law_name(model: Model) -> str:
+    family = model.frailty.family
+    return _LAWS.get(family, family.replace("_", " "))
+
+
 def structure(model: Model) -> str:
     """Such as "GMPP, gamma frailty"."""
     return structures([model])
@@ -41,7 +51,7 @@ def structures(models: Iterable[Model]) -> str:
     """Such as "GMPP, gamma or lognormal frailty"."""
     laws: dict[str, dict[str, None]] = {}
     for model in models:
-        law = "no" if model.frailty.degenerate else model.frailty.family.replace("_g", " G")
+        law = "no" if model.frailty.degenerate else law_name(model)
         laws.setdefault(_KINDS.get(model.kind, type(model).__name__), {})[law] = None
     listed = {kind: " or ".join(", ".join(names).rsplit(", ", 1)) for kind, names in laws.items()}
     return "; ".join(f"{kind}, {names} frailty" for kind, names in listed.items())

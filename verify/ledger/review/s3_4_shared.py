@@ -5,7 +5,7 @@ import sympy as sp
 
 from .... import sim, theory
 from ....model.symbols import Floats, Formula
-from ...claims import Check, Claim, Mean, Numbers, Shown, Statement, together
+from ...claims import Check, Claim, Mean, Numbers, Shown, Statement, together, without_display
 from ...evidence import Verdict
 from ..sinha.setting import GAMMA_GMPPS, says
 from .frail import CHAPTER as CHAPTER
@@ -32,6 +32,7 @@ from .frail import (
     sigma,
     symbol,
 )
+from .single_event import shown
 
 _LOGNORMAL = {"family": "lognormal", "variance": 1}
 _TWO_GROUPS = {"horizon": 2, "covariates": {"x": {"family": "bernoulli", "p": 0.5}}}
@@ -102,12 +103,13 @@ def _twins(effect: Formula) -> tuple[Formula, Formula]:
 
 
 def _told_apart(relation: str, effects: tuple[float, float]) -> Check:
-    return algebra(
-        "a variance larger by nu that fits the survival at x = 0 misfits it at x = 1, for beta "
-        f"from {effects[0]:g} to {effects[1]:g}",
-        lambda: _twins(beta),
-        relation,
-        beta=effects,
+    text = (
+        "S(v) is survival at x = 1 under the variance v, with the baseline that fits the survival "
+        f"at x = 0, for beta from {effects[0]:g} to {effects[1]:g}"
+    )
+    check = algebra(text, lambda: _twins(beta), relation, beta=effects)
+    return Shown(
+        text, lambda: sp.Rel(_S(sigma**2 + _nu), _S(sigma**2), relation), without_display(check)
     )
 
 
@@ -210,8 +212,11 @@ CLAIMS = [
         condition="A covariate has an effect, and the hazards are proportional given the frailty.",
         under_condition=[_told_apart(">", (0.1, 2)), _told_apart("<", (-2, -0.1))],
         corrected=[
-            together(
-                algebra("with no effect, any variance fits", lambda: _twins(sp.S.Zero)),
+            shown(
+                "with no effect, any variance fits",
+                _S(sigma**2 + _nu),
+                lambda: _S(sigma**2),
+                algebra("the two survivals are one", lambda: _twins(sp.S.Zero)),
                 Mean(
                     "survival at variance 2, against that at variance 1 with another baseline",
                     _twin_survives,

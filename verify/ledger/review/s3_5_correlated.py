@@ -9,6 +9,7 @@ from ....model.symbols import FRAILTY, Formula
 from ....theory.rules import over_frailty
 from ...charts import Chart, Panel, Series
 from ...claims import Check, Claim, Statement
+from ...claims.wording import law_name
 from ...evidence import Verdict
 from .frail import CHAPTER as CHAPTER
 from .frail import (
@@ -83,7 +84,7 @@ def compared_laws() -> list[Chart]:
         dead = 1 - theory.evaluate(model, "survival(t)", t=times)
         t, dead = (x[(dead > 0.03) & (dead < 0.95)] for x in (times, dead))
         hazards = theory.evaluate(model, "marginal_hazard(t)", t=t, x=[[0], [1]])
-        label = model.frailty.family.replace("_", " ").replace(" g", " G").replace(" poi", " Poi")
+        label = law_name(model)
         cross = theory.evaluate(model, "cross_ratio(t, t)", t=t)
         shown = cross < 5
         ratios.append(Series(label, dead[shown].tolist(), cross[shown].tolist(), group=group))
