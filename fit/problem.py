@@ -22,6 +22,11 @@ Structure: TypeAlias = Model | Mapping[str, Any] | FilePath
 """A model, a model file, or the name of a kind."""
 
 ALPHA, VARIANCE = "alpha", "frailty.variance"
+IDLE_WITHOUT = {
+    VARIANCE: (ALPHA, "frailty.power", "correlation"),
+    "frailty.log_ratio": ("frailty.share",),
+}
+"""For a parameter that is 0 where there is no frailty, those that then do nothing."""
 MAX_STRATA = 50
 
 USUAL_BASELINE = {"family": "weibull", "rate": 1, "shape": 1}

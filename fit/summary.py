@@ -4,7 +4,6 @@ from numbers import Real
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy import special
 
 from ..model.errors import InputError, shown
@@ -21,13 +20,20 @@ def check_level(level: float) -> float:
 
 
 def wald_summary(
-    index: pd.Index, estimates: Floats, se: Floats, level: float, positive: ArrayLike = False
+    index: pd.Index,
+    estimates: Floats,
+    se: Floats,
+    level: float,
+    low: Floats | float = -np.inf,
+    high: Floats | float = np.inf,
 ) -> pd.DataFrame:
-    """Wald intervals, and p-values against 0. Where `positive`: on the log scale, with no test."""
+    """Wald intervals, and p-values against 0. With limits: on the log or logit scale, untested."""
     half = special.ndtri((1 + check_level(level)) / 2) * se
     with np.errstate(all="ignore"):
-        factor = np.exp(half / estimates)
-        lower = np.where(positive, estimates / factor, estimates - half)
-        upper = np.where(positive, estimates * factor, estimates + half)
-        p_value = np.where(positive, np.nan, 2 * special.ndtr(-np.abs(estimates) / se))
+        above, bounded = estimates - low, np.isfinite(low)
+        share = above / (high - low)
+        factors = np.exp(half / (above * (1 - share)) * np.array([[-1], [1]]))
+        within = low + above / ((1 - share) / factors + share)
+        lower, upper = np.where(bounded, within, [estimates - half, estimates + half])
+        p_value = np.where(bounded, np.nan, 2 * special.ndtr(-np.abs(estimates) / se))
     return pd.DataFrame(np.array([estimates, se, lower, upper, p_value]).T, index, _COLUMNS.copy())

@@ -7,7 +7,7 @@ import numpy as np
 from ...model.symbols import Floats
 from ..objective import LogLikelihood
 from ..optimise import Peak
-from ..problem import ALPHA, VARIANCE
+from ..problem import ALPHA, IDLE_WITHOUT, VARIANCE
 from .search import moved
 
 AT_ZERO = "at the boundary"
@@ -45,11 +45,11 @@ def judge(objective: LogLikelihood, peak: Peak) -> Ending:
     slopes /= np.abs(slopes).max(axis=1, keepdims=True)
     shares = np.linalg.norm(slopes @ directions[:, ~curved], axis=1)
     loose = [name for name, share in zip(names, shares, strict=True) if not share < 0.01]
-    notes = dict.fromkeys(_at_zero(objective, peak, loose), AT_ZERO)
-    lines = [f"The maximum is at the boundary: {name} = 0." for name in notes]
-    if VARIANCE in notes and ALPHA in names:
-        notes[ALPHA] = UNIDENTIFIED
-        lines.append("Without frailty, alpha is unidentified.")
+    edges = _at_edges(objective, peak, loose)
+    idle = [x for name in edges for x in IDLE_WITHOUT.get(name, ()) if x in names]
+    notes = dict.fromkeys(edges, AT_ZERO) | dict.fromkeys(idle, UNIDENTIFIED)
+    lines = [f"The maximum is at the boundary: {x} = {edges[x]:g}." for x in edges if x not in idle]
+    lines += [f"Without frailty, {name} is unidentified." for name in idle]
     if lost := [name for name in loose if name not in notes]:
         notes |= dict.fromkeys(lost, INFINITE)
         cause = "when a group has no events or the data cannot tell parameters apart"
@@ -62,16 +62,17 @@ def judge(objective: LogLikelihood, peak: Peak) -> Ending:
     return Ending(notes, not lost, " ".join(lines), covariance)
 
 
-def _at_zero(objective: LogLikelihood, peak: Peak, loose: list[str]) -> list[str]:
-    """Those that may be 0, and can be moved there at no cost in likelihood."""
-    found, problem = [], objective.problem
+def _at_edges(objective: LogLikelihood, peak: Peak, loose: list[str]) -> dict[str, float]:
+    """Those that can be moved to an end of their domain at no cost in likelihood, with that end."""
+    found, problem = {}, objective.problem
     for name in loose:
-        if problem.parameters[name].domain.includes_low:
-            at = problem.names.index(name)
+        domain, at = problem.parameters[name].domain, problem.names.index(name)
+        side = np.sign(peak.z[at])
+        if (end := domain.high if side > 0 else domain.low) in domain:
             z = moved(objective, peak.z, {ALPHA: 0} if name == VARIANCE else {})
-            z[at] = min(z[at], -30)
-            if peak.z[at] < -5 and objective(z[None])[0] > peak.value - _LEVEL:
-                found.append(name)
+            z[at] = side * max(abs(z[at]), 30)
+            if abs(peak.z[at]) > 5 and objective(z[None])[0] > peak.value - _LEVEL:
+                found[name] = end
     return found
 
 

@@ -8,7 +8,7 @@ from scipy import special
 
 from ...model.errors import InputError, shown, suggestion
 from ...model.symbols import Floats
-from ..problem import ALPHA, VARIANCE
+from ..problem import ALPHA, IDLE_WITHOUT, VARIANCE
 from .ending import AT_ZERO, NOT_REACHED
 
 if TYPE_CHECKING:
@@ -56,12 +56,14 @@ def test(fit: "MLFit", null: Mapping[str, float], method: Method) -> Test:
     if method not in get_args(Method):
         raise InputError(f"method = {shown(method)}: {suggestion(method, get_args(Method))}")
     values = tested(fit, null)
-    edges = [x for x, value in values.items() if value == fit.problem.parameters[x].domain.low]
-    if edges not in ([], [VARIANCE]) or (edges and ALPHA in fit.names):
-        reason = "alpha is unidentified" if VARIANCE in edges else "the likelihood is irregular"
+    domains = {name: fit.problem.parameters[name].domain for name in values}
+    edges = [x for x, value in values.items() if value in (domains[x].low, domains[x].high)]
+    idle = [x for name in edges for x in IDLE_WITHOUT.get(name, ()) if x in fit.names]
+    if idle or edges not in ([], [VARIANCE]):
+        reason = f"{idle[0]} is unidentified" if idle else "the likelihood is irregular"
         raise InputError(
-            f"at {edges[0]} = 0 {reason}, so no chi-square law applies: use "
-            "verify.bootstrap_test" + ", or fit with alpha fixed" * (VARIANCE in edges)
+            f"at {edges[0]} = {values[edges[0]]:g} {reason}, so no chi-square law applies: use "
+            "verify.bootstrap_test" + "".join(f", or fit with {x} fixed" for x in idle[:1])
         )
     if method == "wald":
         statistic = _wald(fit, values)

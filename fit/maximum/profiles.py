@@ -43,10 +43,11 @@ def _limit(fit: "MLFit", name: str, side: int, reach: float) -> float:
 
     domain, best = fit.problem.parameters[name].domain, float(fit.reached[name][0])
     error = fit.se[fit.names.index(name)]
-    if domain.high < math.inf:
-        forward, back, unit = special.logit, special.expit, 1.0
-    elif domain.low == 0:
-        forward, back, unit = np.log, np.exp, 1.0
+    if (low := domain.low) > -math.inf:
+        # The log of the excess over `low`, which a finite width turns into a logit.
+        width, unit = domain.high - low, 1.0
+        forward = lambda x: np.log(x - low) - np.log1p((low - x) / width)  # noqa: E731
+        back = lambda x: low + 1 / (np.exp(-x) + 1 / width)  # noqa: E731
     elif name == ALPHA:
         forward, back, unit = np.arcsinh, np.sinh, 1.0
     else:

@@ -17,7 +17,7 @@ from ..diagnostics.subjects import in_stratum
 from ..fitted import FitResult
 from ..gradients import Values
 from ..objective import LogLikelihood
-from ..problem import Problem, Structure
+from ..problem import ALPHA, Problem, Structure
 from ..summary import wald_summary
 from . import hypotheses, profiles
 from .ending import AT_ZERO, UNIDENTIFIED, judge
@@ -75,7 +75,10 @@ class MLFit(FitResult):
         self.reached = coordinates.natural(self.peak.z[None])[0]
         """Every parameter at the highest point reached, as a batch of one. Not estimates."""
 
-        stand_in = {x: 0.0 if note == AT_ZERO else np.nan for x, note in self.notes.items()}
+        stand_in = dict.fromkeys(self.notes, np.nan)
+        for name in (x for x, note in self.notes.items() if note == AT_ZERO):
+            domain = problem.parameters[name].domain
+            stand_in[name] = domain.high if self.peak.z[self.names.index(name)] > 0 else domain.low
         self.estimates = np.array([stand_in.get(x, self.reached[x][0]) for x in self.names])
         self._uncertainty = self.spread
         if robust and self.names:
@@ -104,7 +107,8 @@ class MLFit(FitResult):
     def values(self) -> dict[str, float]:
         """Every parameter at the maximum, fixed ones included. An unidentified alpha is 0."""
         self.require_maximum()
-        idle = {name: 0.0 for name, note in self.notes.items() if note == UNIDENTIFIED}
+        lost = (name for name, note in self.notes.items() if note == UNIDENTIFIED)
+        idle = {x: 0.0 if x == ALPHA else self.problem.parameters[x].value for x in lost}
         found = dict(zip(self.names, self.estimates.tolist(), strict=True))
         return found | idle | self.problem.held
 
@@ -124,8 +128,9 @@ class MLFit(FitResult):
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """By parameter: the estimate, its standard error, Wald interval and p-value against 0."""
-        positive = [self.problem.parameters[name].domain.low == 0 for name in self.names]
-        frame = wald_summary(self._index, self.estimates, self.se, level, positive)
+        domains = [self.problem.parameters[name].domain for name in self.names]
+        low, high = np.reshape([(x.low, x.high) for x in domains], (-1, 2)).T
+        frame = wald_summary(self._index, self.estimates, self.se, level, low, high)
         if self.notes:
             frame["note"] = [self.notes.get(name, "") for name in self.names]
         return frame

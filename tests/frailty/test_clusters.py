@@ -208,3 +208,21 @@ def test_free_baselines_match_coxph(shared, data, ties):
     assert result.loglik == pytest.approx(known["marginal_loglik"], abs=1e-5)
     held = result.fixing({"frailty.variance": known["theta"]})
     np.testing.assert_allclose(held.se, known["se"], 1e-3)
+
+
+def test_estimates_and_intervals_keep_to_their_domains():
+    of = pairs("correlated", design=DESIGN)
+    # Identical twins are more alike than any frailty makes them.
+    frame = sim.simulate(of, 200).to_frame()
+    twins = events.read(pd.concat([frame, frame]).assign(cluster=lambda x: x.id).drop(columns="id"))
+    edge = fit.ml(twins, of, fixed={"frailty.variance": 1})
+    assert edge.converged and edge.model.correlation == 1
+    with pytest.raises(ValueError, match="correlation = 1 the likelihood is irregular"):
+        edge.test({"correlation": 1})
+
+    result = fit.ml(sim.simulate(of := pairs("poisson", design=DESIGN), 600), of)
+    for intervals in (result.summary(), result.profile("frailty.power")):
+        power = intervals.loc["frailty.power"]
+        assert 1 <= power.lower < power.estimate < power.upper <= 2
+    with pytest.raises(ValueError, match=r"frailty\.power is unidentified"):
+        result.test({"frailty.variance": 0})
