@@ -53,7 +53,8 @@ def interval(row: Any, scale: Callable[[Any], Any] = float) -> str:
 def definition(problem: Problem) -> Iterator[Block]:
     mapping = problem.model.to_mapping()
     gap = mapping.get("recurrent", {}).get("clock") == "gap"
-    families = {"Frailty": mapping["frailty"]["family"]} if problem.model.definition.density else {}
+    mixed = "frailty" in mapping and problem.model.definition.density
+    families = {"Frailty": mapping["frailty"]["family"]} if mixed else {}
     for key, name in (("recurrent", "events"), ("terminal", "death")):
         for part in ("baseline", "promotion"):
             if curve := mapping.get(key, {}).get(part):

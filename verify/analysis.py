@@ -11,10 +11,10 @@ import pandas as pd
 
 from ..events.matrix import EARLIER_EVENTS
 from ..fit import ConvergenceWarning, Loo, Posterior, compare, cox
-from ..fit.diagnostics.subjects import Fitted
+from ..fit.diagnostics.subjects import Fitted, require_independence
 from ..fit.prediction.patient import stratum_columns
 from ..fit.problem import Problem
-from ..model import GMPP, Model, Model1, load
+from ..model import GMPP, MarkovModel, Model, Model1, load
 from ..model.errors import InputError
 from ..model.seeds import DEFAULT_SEED
 from .predictive import PredictiveCheck, predictive_check
@@ -58,7 +58,8 @@ class Analysis:
     ) -> None:
         self.fit, self.rival, self.seed = fit, rival, seed
         self.is_bayesian = isinstance(fit, Posterior)
-        self.has_events = fit.problem.model.definition.has_events
+        model = fit.problem.model
+        self.has_events = not isinstance(model, MarkovModel) and model.definition.has_events
         self.omitted: dict[str, str] = {}
         """For each part that `part` found not to exist, the reason."""
 
@@ -138,6 +139,7 @@ class Analysis:
     def _scores(self, scored: Any) -> Any:
         if isinstance(scored, Loo):
             return scored.pointwise["log_cpo"]
+        require_independence(scored.problem)
         return pd.Series(scored.pointwise()[0], pd.Index(scored.problem.table.ids, name="id"))
 
     @cached_property

@@ -75,8 +75,8 @@ def bootstrap_test(
 def _check_repeatable(fit: MLFit) -> None:
     if found := obstacles(fit.problem):
         raise InputError(
-            f"a bootstrap cannot repeat a study with {found}. With alpha fixed, "
-            "the fit's own test of variance 0 applies"
+            f"a bootstrap cannot repeat a study with {found}. With alpha or any like parameter "
+            "fixed, the fit's own test of variance 0 applies"
         )
     if fit.robust:
         raise InputError("a bootstrap test assumes the model, so it needs a fit with robust=False")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..events import EventTable
 from ..fit.diagnostics.subjects import in_stratum
 from ..fit.problem import Problem
-from ..model import Design, Distribution, Model
+from ..model import Design, Distribution, MarkovModel, Model, Shared
 from ..model.seeds import child_seed
 from ..model.spec import FrozenDict
 from ..model.symbols import Floats
@@ -28,6 +28,8 @@ def obstacles(problem: Problem) -> str:
         and (stratum != stratum[table.offsets[:-1]][table.subject]).any(),
         "panel counts or costs": table.amount is not None,
         "interval-censored deaths": table.death_after is not None,
+        "a frailty for each cluster": isinstance(problem.model, Shared),
+        "moves between states": isinstance(problem.model, MarkovModel),
     }
     return ", or ".join(name for name, present in features.items() if present)
 
