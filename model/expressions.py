@@ -18,6 +18,7 @@ MAX_CHARACTERS = 2000
 MAX_DEPTH = 60
 MAX_EXPONENT = 1000
 MAX_BITS = 20_000
+DIGITS = 50
 
 
 @dataclass(frozen=True)
@@ -127,28 +128,56 @@ def interpret(node: Node, number: Callable[[Fraction], Any], meaning: Mapping[st
     return meaning[node.name](*(interpret(item, number, meaning) for item in node.arguments))
 
 
+def is_long(number: Formula) -> bool:
+    """Whether a fraction is too long to be an exponent: sympy factorises such powers in full."""
+    return bool(number.is_Rational and (abs(number.p) > 2000 or number.q > 200))
+
+
+def power(base: Formula, exponent: Formula) -> Formula:
+    coefficient = base.as_coeff_Mul()[0]
+    if is_long(exponent) and abs(coefficient) not in (0, 1):
+        return base ** sp.Float(exponent, DIGITS)
+    return base**exponent
+
+
 def _largest(formula: Formula) -> Formula:
     return max((abs(number) for number in formula.atoms(sp.Rational)), default=0)
+
+
+def _degree(formula: Formula) -> Formula:
+    """The product of the exponents by which sums within sums are raised."""
+    inner = max(map(_degree, formula.args), default=1)
+    of_sum = formula.is_Pow and formula.base.has(sp.Add) and formula.exp.is_Rational
+    return inner * max(abs(formula.exp), 1) if of_sum else inner
+
+
+def _sized(formula: Formula) -> Formula:
+    """A function of a number costs sympy as many digits as that number has."""
+    if formula.is_number and (size := abs(formula.evalf(3))).is_Float and size > 2**MAX_BITS:
+        raise InputError(f"a number is too large: the limit is 2**{MAX_BITS}")
+    return formula
 
 
 def _power(base: Formula, exponent: Formula) -> Formula:
     """sympy works out exact powers at once, so one that would fill memory is refused first."""
     bits = max((math.log2(max(abs(n.p), n.q)) for n in base.atoms(sp.Rational)), default=0)
-    if _largest(exponent) > MAX_EXPONENT or bits * _largest(exponent) > MAX_BITS:
-        raise InputError(f"a power is too large: exponents go up to {MAX_EXPONENT:,}")
-    return base**exponent
+    if _largest(exponent) * _degree(base) > MAX_EXPONENT or bits * _largest(exponent) > MAX_BITS:
+        raise InputError(
+            f"a power is too large: exponents go up to {MAX_EXPONENT:,}, and nested ones multiply"
+        )
+    return _sized(power(base, exponent))
 
 
 def _exp(argument: Formula) -> Formula:
     for logarithm in argument.atoms(sp.log):  # sympy turns exp(k*log(b)) into b**k
         _power(logarithm.args[0], argument.coeff(logarithm))
-    return sp.exp(argument)
+    return _sized(sp.exp(argument))
 
 
 def _gamma(argument: Formula) -> Formula:
     if argument.is_number and _largest(argument) > MAX_EXPONENT:
         raise InputError(f"gamma of a number goes up to {MAX_EXPONENT:,}")
-    return sp.gamma(argument)
+    return _sized(sp.gamma(argument))
 
 
 SYMBOLIC: Mapping[str, Callable[..., Formula]] = {

@@ -23,6 +23,8 @@ def read_toml(path: FilePath) -> dict[str, Any]:
             content = file.read(MAX_TOML_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    except ValueError:  # a null character
+        raise InputError(f"{shown(str(path))} cannot be the name of a file") from None
     if len(content) > MAX_TOML_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_TOML_BYTES:,} bytes")
     try:

@@ -179,7 +179,8 @@ class CustomFrailty(Frailty):
             raise ValueError(f"the density is negative at w = {w[np.argmax(density < 0)]:.3g}")
         # Far in a tail, a power may overflow where the exponential beside it is already 0.
         density = np.where(np.isfinite(density), density, 0)
-        mass = float(np.sum(density * w * 0.1 * np.cosh(x)) * step)
+        with np.errstate(over="ignore"):
+            mass = float(np.sum(density * w * 0.1 * np.cosh(x)) * step)
         if not abs(mass - 1) < 1e-9:
             raise ValueError(f"the density must integrate to 1 over w > 0, not to {mass:.12g}")
         return self

@@ -49,7 +49,9 @@ def _generated(formulas: tuple[Formula, ...]) -> tuple[tuple[str, ...], Callable
     symbols = sorted(bundle.free_symbols, key=lambda symbol: symbol.name)
     # Names are users' text, so they are replaced before any source code is written.
     plain = {s: sp.Symbol(f"a{i}", **s.assumptions0) for i, s in enumerate(symbols)}
-    bundle = bundle.xreplace(plain).replace(_is_expm1, _with_expm1)
+    # NumPy's functions refuse a Python integer of more than 64 bits.
+    long = {n: sp.Float(n, 17) for n in bundle.atoms(sp.Rational) if abs(n) >= 2**63}
+    bundle = bundle.xreplace(plain | long).replace(_is_expm1, _with_expm1)
     bundle = bundle.replace(_is_log1p, lambda part: log1p(part.args[0] - 1))
     function = sp.lambdify(
         list(plain.values()),
@@ -66,7 +68,14 @@ def compute_all(formulas: tuple[Formula, ...], values: Mapping[str, ArrayLike]) 
     names, function = _generated(formulas)
     with np.errstate(all="ignore"):
         results = function(*(np.asarray(values[name], dtype=float) for name in names))
-    return [np.asarray(result, dtype=float) for result in results]
+    return [_real(np.asarray(result)) for result in results]
+
+
+def _real(values: Any) -> Floats:
+    """sympy writes the logarithm or a root of a negative constant as a complex number."""
+    if values.dtype.kind == "c":
+        return np.where(values.imag == 0, values.real, np.nan)
+    return values.astype(float, copy=False)
 
 
 def compute(formula: Formula, values: Mapping[str, ArrayLike]) -> Floats:

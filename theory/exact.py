@@ -4,22 +4,8 @@ from collections.abc import Mapping
 
 import sympy as sp
 
-from ..model.expressions import SYMBOLIC
+from ..model.expressions import DIGITS, is_long, power
 from ..model.symbols import Formula
-
-DIGITS = 50
-
-
-def is_long(number: Formula) -> bool:
-    """Whether a fraction is too long to be an exponent: sympy factorises such powers in full."""
-    return bool(number.is_Rational and (abs(number.p) > 2000 or number.q > 200))
-
-
-def power(base: Formula, exponent: Formula) -> Formula:
-    coefficient = base.as_coeff_Mul()[0]
-    if is_long(exponent) and abs(coefficient) not in (0, 1):
-        return base ** sp.Float(exponent, DIGITS)
-    return base**exponent
 
 
 def substitute(formula: Formula, values: Mapping[Formula, Formula]) -> Formula:
@@ -40,12 +26,3 @@ def stand_in(formula: Formula) -> Formula:
     """A new symbol with the formula's sign."""
     signs = ("positive", "negative", "nonnegative", "nonpositive", "integer")
     return sp.Dummy(real=True, **{sign: True for sign in signs if getattr(formula, f"is_{sign}")})
-
-
-def _user_power(base: Formula, exponent: Formula) -> Formula:
-    long = is_long(exponent) and abs(exponent) <= 1000
-    return power(base, exponent) if long else SYMBOLIC["**"](base, exponent)
-
-
-FUNCTIONS = {**SYMBOLIC, "**": _user_power}
-"""The language's operators and elementary functions."""

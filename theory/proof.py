@@ -11,9 +11,8 @@ from typing import Any
 import sympy as sp
 
 from ..model import Model
-from ..model.expressions import Call, Node
+from ..model.expressions import Call, Node, is_long
 from ..model.symbols import FRAILTY, Floats, Formula, exact
-from .exact import is_long
 from .language import checked_point, parse
 from .laws import ONE, ZERO, law_of
 from .nodes import Lifelong, Unavailable

@@ -1,5 +1,6 @@
 """The symbolic route: a quantity's formula, integrated wherever a rule applies."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,11 +9,11 @@ import sympy as sp
 
 from ..model import Model
 from ..model.errors import InputError
-from ..model.expressions import Node
+from ..model.expressions import SYMBOLIC, Node, is_long
 from ..model.frailties import power_form
 from ..model.special import written_out
-from ..model.symbols import FRAILTY, Formula, exact
-from .exact import FUNCTIONS, is_long, stand_in, substitute
+from ..model.symbols import FRAILTY, TIME, Formula, exact
+from .exact import stand_in, substitute
 from .language import checked_point, interpret, parse
 from .laws import FOREVER, Law, law_of
 from .nodes import NUMERIC_ONLY, SPAN, VARIANCE, Final, Kernel, Mean, Spread, Unavailable
@@ -57,6 +58,11 @@ class TimeIntegral(sp.Integral):
         return sp.Integral(*self.args)._evalf(prec)
 
 
+def _unvalued(formula: Formula, *also_over: Formula) -> Formula:
+    constants = (x for x in formula.atoms(sp.Integral) if x.is_number and x.has(SPAN, *also_over))
+    return formula.xreplace({x: TimeIntegral(*x.args) for x in constants})
+
+
 class Derivation:
     """Formulas of one model, with some names given values or replaced by narrower symbols."""
 
@@ -84,9 +90,8 @@ class Derivation:
 
     def finished(self, formula: Formula) -> Formula:
         for value, symbol in reversed(self._held.items()):
-            formula = substitute(formula, {symbol: value})
-        constants = (x for x in formula.atoms(sp.Integral) if x.is_number and x.has(SPAN))
-        return formula.xreplace({x: TimeIntegral(*x.args) for x in constants})
+            formula = substitute(formula, {symbol: _unvalued(value, FRAILTY)})
+        return _unvalued(formula)
 
     def of(self, node: Node, quantity: Callable[..., Formula] | None = None) -> Formula:
         def number(value: Any) -> Formula:
@@ -94,14 +99,19 @@ class Derivation:
 
         def floats(argument: Formula) -> Any:
             argument = self.finished(argument)
-            return Wide.of(float(argument)).floats if argument.is_Number else None
+            if argument.has(sp.Integral) or not argument.is_number:
+                return None
+            value = argument.evalf()
+            return Wide.of(float(value) if value.is_Number else math.nan).floats
 
         return interpret(
-            self.law, node, number, self.named, FUNCTIONS, quantity or self.quantity, floats
+            self.law, node, number, self.named, SYMBOLIC, quantity or self.quantity, floats
         )
 
     def quantity(self, name: str, bound: Mapping[Formula, Formula]) -> Formula:
         closed = self.closed(formula_of(self.law, name), bound).replace(Tilted, written)
+        if bound.get(TIME) == 0:  # sympy gives no sign to a negative power of 0
+            closed = closed.xreplace({sp.zoo: sp.oo})
         return tidy(written_out(closed).replace(Spread, _spread))
 
     def closed(self, formula: Formula, bound: Mapping[Formula, Formula]) -> Formula:

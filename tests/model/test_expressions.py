@@ -3,11 +3,15 @@ import sympy as sp
 
 from recurra.model import InputError
 from recurra.model.expressions import parse, user_formula
-from recurra.model.symbols import TIME
+from recurra.model.symbols import TIME, compute
 
 
 def test_decimals_become_exact_fractions():
     assert user_formula("0.1*t + sqrt(4)", TIME, {}) == TIME / 10 + 2
+
+
+def test_numbers_beyond_64_bits_can_be_computed_with():
+    assert compute(user_formula("t*sqrt(3e41)", TIME, {}), {"t": 1}) == pytest.approx(3e41**0.5)
 
 
 def test_dotted_and_indexed_names_are_single_names():
@@ -34,6 +38,8 @@ def test_parameters_stand_for_their_symbols():
         ("9**9**9", "too large"),
         ("((9**999)**999)*t", "too large"),
         ("exp(1e12*log(9))", "too large"),
+        ("((t + 1)**999 + 1)**999", "nested ones multiply"),
+        ("t*sin(exp(exp(99)))", "too large"),
         ("gamma(1e9)", "goes up to"),
         ("-" * 500 + "t", "nested"),
         ("t+" * 2000 + "t", "the limit is 2,000"),

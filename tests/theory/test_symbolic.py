@@ -201,3 +201,13 @@ def test_an_argument_is_put_in_once(build, text):
     formula = theory.derive(gmpp, text)
     value = formula.subs(dict.fromkeys(formula.free_symbols, 2))
     assert float(value) == pytest.approx(theory.evaluate(gmpp, text, t=2, m=2))
+
+
+@pytest.mark.parametrize("text", ["hazard(t, log(9))", "survival(-sqrt(2))", "survival(log(-1))"])
+def test_irrational_arguments_are_checked_too(gmpp, text):
+    with pytest.raises(ValueError, match="must be"):
+        theory.derive(gmpp, text)
+
+
+def test_a_rate_that_starts_infinite_is_plus_infinity(gmpp):
+    assert theory.derive(gmpp, "intensity(0, 1)") == sp.oo
