@@ -153,7 +153,8 @@ def _degree(formula: Formula) -> Formula:
 
 def _sized(formula: Formula) -> Formula:
     """A function of a number costs sympy as many digits as that number has."""
-    if formula.is_number and (size := abs(formula.evalf(3))).is_Float and size > 2**MAX_BITS:
+    plain = formula.is_number and not formula.has(sp.Integral)
+    if plain and (size := abs(formula.evalf(3))).is_Float and size > 2**MAX_BITS:
         raise InputError(f"a number is too large: the limit is 2**{MAX_BITS}")
     return formula
 
