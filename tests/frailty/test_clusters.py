@@ -12,6 +12,7 @@ from recurra.fit.likelihood import Likelihood
 from recurra.fit.objective import LogLikelihood
 from recurra.fit.problem import Problem
 from recurra.model.seeds import stream
+from recurra.verify.ledger.review.s3_5_correlated import _LAWS, _at_equal_tau
 
 Z = stats.norm.isf(1e-6 / 2 / 10)
 """A false alarm in a million, over at most ten comparisons."""
@@ -183,6 +184,8 @@ def test_parametric_fits_match_parfm(shared, data, law):
     theirs = [names.get(x, x) for x in (name.split(".")[-1] for name in result.names)]
     np.testing.assert_allclose(result.estimates, [known["estimate"][x] for x in theirs], 1e-3)
     assert result.loglik == pytest.approx(known["loglik"], abs=1e-6)
+    if data == "rats":  # parfm's Hessian steps by 0.001, too far for the kidney rate of 0.013
+        np.testing.assert_allclose(result.se, [known["se"][x] for x in theirs], 1e-3)
 
 
 @pytest.mark.parametrize("law", ["gamma", "invgauss", "stable"])
@@ -226,3 +229,8 @@ def test_estimates_and_intervals_keep_to_their_domains():
         assert 1 <= power.lower < power.estimate < power.upper <= 2
     with pytest.raises(ValueError, match=r"frailty\.power is unidentified"):
         result.test({"frailty.variance": 0})
+
+
+@pytest.mark.parametrize("law", _LAWS, ids=lambda law: law[0]["family"])
+def test_the_compared_laws_have_one_tau(law):
+    assert theory.evaluate(_at_equal_tau(*law), "kendall_tau()") == pytest.approx(0.25, abs=5e-4)
