@@ -197,7 +197,9 @@ CLAIMS = [
                     {"frailty.variance": (0.05, 4)},
                     effort=0.02,
                 ),
-                Mean("concordant less discordant pairs, at variance 1", _concordant, 1 / 3),
+                Mean(
+                    "concordant less discordant pairs, at variance 1", _concordant, 1 / 3, effort=1
+                ),
             ),
         ],
         finding="The outer exponent has lost its minus sign, so the printed chance exceeds 1. The "
