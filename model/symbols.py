@@ -9,6 +9,8 @@ import sympy as sp
 from numpy.typing import ArrayLike, NDArray
 from sympy.codegen.cfunctions import expm1, log1p
 
+from .errors import InputError
+
 Formula: TypeAlias = Any
 """A sympy expression. sympy's own annotations do not survive its arithmetic."""
 Floats: TypeAlias = NDArray[np.floating[Any]]
@@ -66,8 +68,11 @@ def _generated(formulas: tuple[Formula, ...]) -> tuple[tuple[str, ...], Callable
 def compute_all(formulas: tuple[Formula, ...], values: Mapping[str, ArrayLike]) -> list[Floats]:
     """The values of several formulas, which share their common parts."""
     names, function = _generated(formulas)
-    with np.errstate(all="ignore"):
-        results = function(*(np.asarray(values[name], dtype=float) for name in names))
+    try:
+        with np.errstate(all="ignore"):
+            results = function(*(np.asarray(values[name], dtype=float) for name in names))
+    except OverflowError:  # constants are worked out by Python, which has no infinite result
+        raise InputError("a constant in a formula is beyond 1e308") from None
     return [_real(np.asarray(result)) for result in results]
 
 

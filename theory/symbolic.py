@@ -9,7 +9,7 @@ import sympy as sp
 
 from ..model import Model
 from ..model.errors import InputError
-from ..model.expressions import SYMBOLIC, Node, is_long
+from ..model.expressions import MAX_EXPONENT, SYMBOLIC, Node, is_long
 from ..model.frailties import power_form
 from ..model.special import written_out
 from ..model.symbols import FRAILTY, TIME, Formula, exact
@@ -95,7 +95,8 @@ class Derivation:
 
     def of(self, node: Node, quantity: Callable[..., Formula] | None = None) -> Formula:
         def number(value: Any) -> Formula:
-            return self._hold(sp.Rational(value))
+            # A large number stays in sight of the limits on powers.
+            return sp.Rational(value) if value > MAX_EXPONENT else self._hold(sp.Rational(value))
 
         def floats(argument: Formula) -> Any:
             argument = self.finished(argument)
