@@ -1,5 +1,6 @@
 """The end of a run of checks: its verdicts in the terminal, then its files."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from rich import box
 from rich.table import Column, Table
 
 from .. import reports
+from ..model.files import replacing
 from ..reports.document import Span
 from ..reports.verdicts import badge, caught, explanation, failures, overview
 from ..verify.evidence import Run
@@ -22,8 +24,12 @@ def finish(run: Run, pdfs: Sequence[Path], json: Path | None, jobs: int) -> int:
         reports.write_json(run, json)
         say(f"Wrote {json}")
     for path in pdfs:
-        with progress_display() as progress:
-            reports.write_pdf(reports.run_document(run), path, jobs, progress)
+        if path is pdfs[0]:
+            with progress_display() as progress:
+                reports.write_pdf(reports.run_document(run), path, jobs, progress)
+        else:
+            with replacing(path) as draft:
+                shutil.copyfile(pdfs[0], draft)
         say(f"Wrote {path}")
     return 0 if run.passed else 1
 
