@@ -154,7 +154,8 @@ def models(
             ):
                 chosen["regression"] = draw(st.sampled_from(["proportional", "accelerated"]))
             if "period" in table.model_fields:
-                periods = [None] if "s" in plan.covariates else [None, None, 0.25]
+                may_be_discrete = kind is Survival and "s" not in plan.covariates
+                periods = [None, None, 0.25] if may_be_discrete else [None]
                 chosen["period"] = draw(st.sampled_from(periods))
             given[key] = _filled(draw, table, chosen)
     return _filled(draw, kind, given)

@@ -1,8 +1,6 @@
 """The semiparametric maximum-likelihood fit of section 3."""
 
 from functools import cached_property
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -59,10 +57,7 @@ class BreslowFit(MLFit):
         )
 
     def residuals(self) -> pd.DataFrame:
-        at_point: Any = SimpleNamespace(
-            problem=self.problem, plausible=lambda _: self.point, cumulative=self.cumulative
-        )
-        problem, _, values = parametric(at_point, 1)
+        problem, _, values = parametric(self, 1)
         return martingale(problem, values)
 
     def cumulative(self, times: ArrayLike, outcome: str = "events") -> Floats:

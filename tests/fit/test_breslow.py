@@ -77,7 +77,7 @@ def test_what_needs_more_than_steps_is_refused(table, gmpp):
     result = fit.ml(table, "gmpp", "x", baseline="nonparametric")
     assert len(result.residuals()) == table.n_subjects
     with pytest.raises(model.InputError, match="draws of the baselines"):
-        result.predict([2], {"x": 1})
+        result.plausible(10)
     with pytest.raises(model.InputError, match="no model file"):
         _ = result.model
     panel = sim.simulate(gmpp.replace(design={"visits": [1, 2]}), 30)

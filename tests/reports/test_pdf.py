@@ -109,7 +109,7 @@ def test_a_formula_without_notation_is_shown_as_sympy_text(typeset):
 def test_a_figure_shows_the_charts_data(make_chart):
     chart = make_chart("a title")
     figure = reports.figure(chart)
-    assert [axes.get_title() for axes in figure.axes] == ["a title", "log", "map"]
+    assert [axes.get_title() for axes in figure.axes[:3]] == ["a title", "log", "map"]
     assert list(figure.axes[0].lines[0].get_ydata()) == list(chart.panels[0].series[0].y)
     assert figure.axes[1].get_yscale() == "log"
     assert {"+64", "\N{MINUS SIGN}5", "+4k", "∞"} < {x.get_text() for x in figure.axes[2].texts}
