@@ -64,7 +64,8 @@ class Numbers:
             return Wide.of(float(formula))
         kind, arguments = formula.func, formula.args
         if kind in self.law.curves:
-            return self._curve(self.law.curves[kind], self.of(arguments[0]))
+            cumulative = kind in (nodes.mu, nodes.H)
+            return self._curve(self.law.curves[kind], self.of(arguments[0]), cumulative)
         if kind in self.special:
             return self.special[kind](self, formula)
         if isinstance(formula, Special):
@@ -81,12 +82,14 @@ class Numbers:
             raise Unavailable(f"{kind.__name__} cannot be evaluated")
         return FUNCTIONS[kind.__name__](*map(self.of, arguments))
 
-    def _curve(self, curve: Formula, time: Wide) -> Wide:
+    def _curve(self, curve: Formula, time: Wide, cumulative: bool) -> Wide:
         """A rate such as the lognormal's is 0/0 at t = 0, so its limit is taken from just after."""
         value = self.at({TIME: time}).of(curve)
         lost = (time.value == 0) & (np.isnan(value.value) | curve.has(LogHazard))
         if not lost.any():
             return value
+        if cumulative:
+            return Wide(np.where(lost, 0, value.floats))
         limit = self.at({TIME: Wide.from_log(np.asarray(-1e5))}).of(curve).floats
         return Wide(np.where(lost, limit, value.floats))
 

@@ -221,3 +221,14 @@ def test_a_covariate_may_share_a_functions_name(build):
 def test_bad_arguments_are_named(build, text, point, message):
     with pytest.raises(InputError, match=message):
         evaluate(build(), text, **point)
+
+
+def test_a_hazard_with_no_closed_integral_starts_at_zero(build):
+    early = {"family": "loglogistic", "scale": 3, "shape": 0.5}
+    late = {"family": "generalised_gamma", "mu": 0.7, "sigma": 0.7, "q": 0.3}
+    sites = {
+        "sites": 3,
+        "promotion": {"family": "change_point", "cuts": [2], "pieces": [early, late]},
+    }
+    odds = {"ratio": {"family": "exponential", "rate": 0.2}}
+    assert theory.evaluate(build("li-msite", recurrent=sites, terminal=odds), "survival(0)") == 1
