@@ -11,7 +11,7 @@ from .distributions import Continuous
 from .errors import InputError, shown, suggestion
 from .frailties import NO_FRAILTY, Frailty
 from .process import Definition, Process
-from .spec import Choice, Named, Parameter, dotted
+from .spec import Choice, Named, Parameter, dotted, dotted_items
 from .symbols import FRAILTY, Formula
 
 
@@ -76,8 +76,7 @@ class Model(Choice):
     @field_validator("priors", mode="before")
     @classmethod
     def _join_dotted_keys(cls, priors: Any) -> Any:
-        """TOML reads an unquoted `frailty.variance = ...` as nested tables."""
-        return dict(_flattened(priors)) if isinstance(priors, Mapping) else priors
+        return dict(dotted_items(priors, _is_one_prior)) if isinstance(priors, Mapping) else priors
 
     @model_validator(mode="after")
     def _hazard_is_finite(self) -> Self:
@@ -110,15 +109,8 @@ class Model(Choice):
 _EFFECTS = ("recurrent.effects.", "terminal.effects.")
 
 
-def _flattened(priors: Mapping[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
-    found = []
-    for key, value in priors.items():
-        nested = isinstance(value, Mapping) and value and "family" not in value
-        if nested and all(isinstance(item, Mapping) for item in value.values()):
-            found += _flattened(value, f"{prefix}{key}.")
-        else:
-            found.append((f"{prefix}{key}", value))
-    return found
+def _is_one_prior(table: Mapping[str, Any]) -> bool:
+    return not (table and all(isinstance(item, Mapping) for item in table.values()))
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,6 @@
 """Immutable, validated pieces of a file, with errors that name the key, value and allowed range."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import (
     TYPE_CHECKING,
@@ -50,6 +50,17 @@ class Parameter(NamedTuple):
 
 def dotted(path: Path) -> str:
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).lstrip(".")
+
+
+def dotted_items(
+    table: Mapping[str, Any], is_leaf: Callable[[Mapping[str, Any]], bool] = lambda table: False
+) -> Iterator[tuple[str, Any]]:
+    """Entries by dotted name. TOML reads an unquoted `frailty.variance = 1` as nested tables."""
+    for key, value in table.items():
+        if isinstance(value, Mapping) and not is_leaf(value):
+            yield from ((f"{key}.{inner}", x) for inner, x in dotted_items(value, is_leaf))
+        else:
+            yield key, value
 
 
 class _Checked(type(BaseModel)):

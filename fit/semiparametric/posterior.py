@@ -102,4 +102,7 @@ class ProcessPosterior(Posterior):
     @property
     def notes(self) -> list[str]:
         words = self.prior.describe()
-        return [*(f"{x}: {words[x]}" for x in CURVES if x in words), *self.problem.notes]
+        notes = [f"{x}: {words[x]}" for x in CURVES if x in words]
+        if any(cells and cells.is_exact for cells in self.layout.cells):
+            notes.append("Under an exact process, CPO mostly reflects ties: compare on a grid.")
+        return [*notes, *self.problem.notes]

@@ -14,7 +14,7 @@ from ...model.domains import NON_NEGATIVE, REAL
 from ...model.errors import shown, suggestion
 from ...model.expressions import Call
 from ...model.files import FilePath, read_toml
-from ...model.spec import Named, Spec
+from ...model.spec import Named, Spec, dotted_items
 from ..formulas import leaves_of, walk
 from . import wording
 from .declaration import Claim
@@ -39,13 +39,6 @@ def _span(given: Any) -> tuple[float, float]:
     return low, high
 
 
-def _flat(table: Mapping[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
-    """TOML reads an unquoted `frailty.variance = ...` as nested tables."""
-    items = [(f"{prefix}{key}", value) for key, value in table.items()]
-    nested = (_flat(x, f"{key}.") if isinstance(x, Mapping) else [(key, x)] for key, x in items)
-    return [item for part in nested for item in part]
-
-
 class _Declaration(Spec):
     id: str
     model: Any
@@ -67,7 +60,9 @@ class _Declaration(Spec):
     def _full_names(cls, where: Any) -> Any:
         if not isinstance(where, Mapping):
             return where
-        items = [("frailty.variance" if x == "variance" else x, span) for x, span in _flat(where)]
+        items = [
+            ("frailty.variance" if x == "variance" else x, span) for x, span in dotted_items(where)
+        ]
         if twice := _repeated([name for name, _ in items]):
             raise ValueError(f"{twice} is given twice")
         return dict(items)

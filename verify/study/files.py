@@ -13,7 +13,7 @@ from ...model.domains import Domain, Positive
 from ...model.errors import shown
 from ...model.files import FilePath, read_toml
 from ...model.seeds import DEFAULT_SEED
-from ...model.spec import Spec
+from ...model.spec import Spec, dotted_items
 from ...sim import MAX_ROWS
 from .clinical import Clinical
 from .methods.base import Method, Name
@@ -52,7 +52,11 @@ class Study(Spec):
     @field_validator("grid", mode="before")
     @classmethod
     def _join_dotted_keys(cls, grid: Any) -> Any:
-        return dict(_flattened(grid)) if isinstance(grid, Mapping) else grid
+        if not isinstance(grid, Mapping):
+            return grid
+        return {
+            key: [x] if isinstance(x, int | float | str) else x for key, x in dotted_items(grid)
+        }
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -66,15 +70,6 @@ class Study(Spec):
         if count > 1:
             raise ValueError(f"methods: {shown(label)} occurs twice; give one of them a name")
         return self
-
-
-def _flattened(grid: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML reads an unquoted `frailty.variance = ...` as nested tables."""
-    for key, value in grid.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", [value] if isinstance(value, int | float | str) else value
 
 
 @contextmanager
