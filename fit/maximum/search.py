@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from ...events.matrix import EARLIER_EVENTS
 from ...model.errors import InputError
 from ...model.symbols import Floats
 from ..gradients import Values
@@ -98,8 +99,11 @@ class _Search:
         return abs(alpha) * min(variance, 1) ** 0.5 > 60 or abs(alpha) > 1e6 or variance > 1e4
 
     def is_sharp(self, peak: Peak) -> bool:
-        # A mixture has lesser peaks that are as sharp as its best.
-        if self.mixed.any() or peak.gap > ROUGH or np.linalg.eigvalsh(peak.curvature)[0] <= 0:
+        # Lesser peaks can be as sharp as the best: in a mixture, or if the count vies with frailty.
+        counted = ALPHA in self.names and any(EARLIER_EVENTS in name for name in self.names)
+        if counted or self.mixed.any():
+            return False
+        if peak.gap > ROUGH or np.linalg.eigvalsh(peak.curvature)[0] <= 0:
             return False
         errors = np.sqrt(peak.covariance.diagonal())
         return bool((errors[self.curved | self.custom] < _SHARP).all())

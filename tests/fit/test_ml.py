@@ -227,3 +227,10 @@ def test_the_bootstrap_tests_zero_variance_with_alpha_free(table):
     late = events.read(pd.DataFrame({"start": [1, 0], "stop": [2, 3], "event": [1, 1]}))
     with pytest.raises(model.InputError, match="late entry"):
         verify.bootstrap_test(fit.ml(late, POISSON), {VARIANCE: 0})
+
+
+def test_a_sharp_peak_is_not_trusted_where_the_count_vies_with_the_frailty(shared):
+    table = events.read(shared / "data/readmission.csv", {"start": "t.start", "stop": "t.stop"})
+    arguments = {"formula": "charlson + earlier_events", "strata": "sex"}
+    far_off = fit.ml(table, "gmpp", **arguments, fixed={"alpha": 20})
+    assert fit.ml(table, "gmpp", **arguments).loglik > far_off.loglik
