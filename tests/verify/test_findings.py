@@ -18,18 +18,15 @@ def rows_of(path):
     return [[cell.strip() for cell in x.split("|")[1:-1]] for x in lines if x.startswith("|")]
 
 
-def is_covered(name):
-    return name.startswith(("sinha/", "review/"))
-
-
 def test_every_checkable_row_is_settled(shared):
-    rows = [row for row in rows_of(shared / "ledger.md") if is_covered(row[0])]
+    rows = [
+        row for row in rows_of(shared / "ledger.md") if row[0].startswith(("sinha/", "review/"))
+    ]
     ledger = {row[0]: VERDICTS[row[2]] for row in rows if row[2] != "NOT CHECKABLE"}
     assert all(ledger[name] != verdict and why for name, (verdict, why) in DISAGREEMENTS.items())
     settled = {erratum.id: "refuted" for erratum in errata()}
     settled |= {name: claim.expected for name, claim in CLAIMS.items()}
-    ours = {name: verdict for name, verdict in settled.items() if is_covered(name)}
-    assert ours == ledger | {name: verdict for name, (verdict, _) in DISAGREEMENTS.items()}
+    assert settled == ledger | {name: verdict for name, (verdict, _) in DISAGREEMENTS.items()}
 
 
 def test_findings_list_every_claim_that_does_not_hold(examples):
