@@ -9,8 +9,12 @@ pattern of offsets from their modes. A node so costs one exp, in a loop that vec
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import float64
+from numba.extending import intrinsic
 
 from ..model.compiled import compiled
 from ..model.symbols import Floats
@@ -38,16 +42,33 @@ _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, 1, -1))
 _LOG_SERIES = tuple(2 / k for k in range(19, 0, -2))
 
-# Only fused multiply-add is allowed: NaN and infinity occur, and _ROUNDER needs exact addition.
-_inlined = compiled(fastmath={"contract"}, forceinline=True)
-_loop = compiled(fastmath={"contract"})
+# No fastmath, not even "contract": where the compiler fuses would then depend on whether this code
+# was just compiled or came from the cache, and so would the last digits.
+_inlined = compiled(forceinline=True)
+_loop = compiled()
+
+
+@intrinsic
+def _fused_intrinsic(context: Any, x: Any, y: Any, z: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        double = arguments[0].type
+        kind = ir.FunctionType(double, [double] * 3)
+        return builder.call(
+            builder.module.declare_intrinsic("llvm.fmuladd", [double], kind), arguments
+        )
+
+    return float64(float64, float64, float64), emit
+
+
+_fused: Any = _fused_intrinsic
+"""x * y + z, in one instruction where the processor has it."""
 
 
 @_inlined
 def _polynomial(x: float, coefficients: tuple[float, ...]) -> float:
     total = 0.0
     for coefficient in coefficients:
-        total = total * x + coefficient
+        total = _fused(total, x, coefficient)
     return total
 
 
@@ -55,9 +76,9 @@ def _polynomial(x: float, coefficients: tuple[float, ...]) -> float:
 def _exp_parts(z: float) -> tuple[float, float, float]:
     """2**k, r and E(r), where z = k log 2 + r. `math.exp` would stop a loop from vectorising."""
     z = LARGEST if z > LARGEST else z
-    shifted = z * (1 / math.log(2)) + _ROUNDER
+    shifted = _fused(z, 1 / math.log(2), _ROUNDER)
     k = shifted - _ROUNDER
-    r = (z - k * _LN2_HIGH) - k * _LN2_LOW
+    r = _fused(k, -_LN2_LOW, _fused(k, -_LN2_HIGH, z))
     series = _polynomial(r, _EXP_SERIES)
     bits = (np.float64(shifted).view(np.int64) + 1023) << 52
     return np.int64(bits).view(np.float64), r, series * (r * r)  # pyright: ignore[reportReturnType]
@@ -176,7 +197,8 @@ def _add_node(s: Floats, j: int, d: float, alpha: float, depth: float, moments: 
     e_b, e_c, e_h = s[_E_B + j], s[_E_C + j], s[_E_H + j]
     shared, alive = d * offset * offset / 2, 0
     for i in range(LANES):
-        g = s[_SLOPE + i] * offset - shared - s[_B + i] * e_b - s[_C + i] * e_c - s[_H + i] * e_h
+        g = _fused(s[_B + i], -e_b, _fused(s[_SLOPE + i], offset, -shared))
+        g = _fused(s[_H + i], -e_h, _fused(s[_C + i], -e_c, g))
         s[_WEIGHT + i] = stretch * _exp(g)
         s[_SUM + i] += s[_WEIGHT + i]
         alive += g > -depth
@@ -250,7 +272,7 @@ def _write_derivatives(s: Floats, alpha: float, out: Floats, row: int, first: in
         out[BY_D, row, at] = -(u * u + 2 * u * shift + s[_SUM_S2 + i] * per) / 2
 
 
-@compiled(fastmath={"contract"}, _nrt=True)  # it allocates, even for a caller that does not
+@compiled(_nrt=True)  # it allocates, even for a caller that does not
 def integrate(
     laws: Floats, alphas: Floats, power: Floats, log_mu: Floats, log_h: Floats, depth: float,
     out: Floats,
