@@ -6,7 +6,7 @@ import joblib
 
 from ...fit import Posterior
 from ...fit.problem import Structure
-from ...model import dumps, load
+from ...model import Model, dumps, load
 from ...model.errors import whole_number
 from ...model.files import FilePath
 from ...model.seeds import DEFAULT_SEED, child_seed
@@ -76,15 +76,30 @@ class Calibration(NamedTuple):
 
 
 def built_in(level: str) -> list[Calibration]:
-    laws = ["gamma", "lognormal", "inverse_gaussian"] if level == "deep" else ["gamma"]
-    return [
-        Calibration(
-            f"calibration/gmpp-{law.replace('_', '-')}",
-            f"Weibull GMPP, {law.replace('_g', ' G')} frailty, {SUBJECTS} subjects",
-            ParametricExperiment(trial_model(frailty=law), SUBJECTS),
-        )
-        for law in laws
-    ] + [Calibration(x.id, x.title, x.build()) for x in catalogue.CALIBRATIONS if level == "deep"]
+    def parametric(name: str, words: str, model: Model) -> Calibration:
+        title = f"Weibull {words}, {SUBJECTS} subjects"
+        return Calibration(f"calibration/{name}", title, ParametricExperiment(model, SUBJECTS))
+
+    gamma = parametric("gmpp-gamma", "GMPP, gamma frailty", trial_model())
+    if level != "deep":
+        return [gamma]
+    direct = trial_model().to_mapping()["terminal"] | {"count_effect": 0}
+    marked = {"ratio": 1, "effects": {"x": 0}}
+    others = [
+        ("gmpp-lognormal", "GMPP, lognormal frailty", trial_model(frailty="lognormal")),
+        (
+            "gmpp-inverse-gaussian",
+            "GMPP, inverse Gaussian frailty",
+            trial_model(frailty="inverse_gaussian"),
+        ),
+        ("mpp", "MPP", trial_model("mpp", alpha=None)),
+        ("li", "L-I model", trial_model("li", alpha=None, terminal=marked)),
+        ("model1", "Model 1", trial_model("model1", terminal=direct)),
+        ("car", "CAR model", trial_model("car")),
+        ("transformation", "transformation model", trial_model("transformation")),
+    ]
+    rest = [Calibration(x.id, x.title, x.build()) for x in catalogue.CALIBRATIONS]
+    return [gamma, *(parametric(*other) for other in others), *rest]
 
 
 def run_calibrations(
