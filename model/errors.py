@@ -2,11 +2,21 @@
 
 import difflib
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
     """A file, table or argument that cannot be used. The message names the cause."""
+
+
+@contextmanager
+def concerning(place: object) -> Iterator[None]:
+    """Start each line of a complaint with the place that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError("\n".join(f"{place}: {x}" for x in str(error).splitlines())) from None
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import tomli_w
 
 from .base import Model
-from .errors import InputError, shown
+from .errors import InputError, concerning, shown
 
 FilePath: TypeAlias = str | os.PathLike[str]
 MAX_TOML_BYTES = 1_000_000
@@ -62,10 +62,8 @@ def load(source: FilePath | Mapping[str, Any] | Model) -> Model:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"a model is a path, a mapping or a Model, not {shown(source)}")
     mapping = read_toml(source)
-    try:
+    with concerning(source):
         return Model.from_mapping(mapping)
-    except InputError as error:
-        raise InputError("\n".join(f"{source}: {x}" for x in str(error).splitlines())) from None
 
 
 def dumps(model: Model) -> str:

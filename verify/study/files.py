@@ -1,8 +1,7 @@
 """The study file."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -10,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ...model import InputError, Model, load
 from ...model.domains import Domain, Positive
-from ...model.errors import shown
+from ...model.errors import concerning, shown
 from ...model.files import FilePath, read_toml
 from ...model.seeds import DEFAULT_SEED
 from ...model.spec import Spec, dotted_items
@@ -70,15 +69,6 @@ class Study(Spec):
         if count > 1:
             raise ValueError(f"methods: {shown(label)} occurs twice; give one of them a name")
         return self
-
-
-@contextmanager
-def concerning(place: object) -> Iterator[None]:
-    """Start each line of a complaint with the place that it is about."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError("\n".join(f"{place}: {x}" for x in str(error).splitlines())) from None
 
 
 def load_study(source: FilePath | Mapping[str, Any], **overrides: int | None) -> Study:

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ...model import InputError, save
+from ...model.errors import concerning
 from ...model.files import FilePath
 from ..checkpoint import FILE_NAME, opened
 from ..runner import Progress, Runner, silent
-from .files import Study, concerning, load_study
+from .files import Study, load_study
 from .methods import TREATMENT, Estimate
 from .performance import Tally
 from .replicates import Replicates

@@ -10,10 +10,10 @@ from typing import Any
 from ... import sim
 from ...model import InputError, Model
 from ...model.domains import REAL
-from ...model.errors import shown, suggestion, whole_number
+from ...model.errors import concerning, shown, suggestion, whole_number
 from ...model.seeds import child_seed
 from .clinical import Clinical
-from .files import Study, concerning
+from .files import Study
 from .methods import Setting
 
 MAX_SCENARIOS = 1000
