@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Literal, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from .curves import Curve
-from .symbols import FRAILTY, LEVEL, TIME, Floats, Formula, covariate, exact
+from .symbols import COUNT, FRAILTY, LEVEL, TIME, Floats, Formula, covariate, exact
 
 Clock = Literal["calendar", "gap"]
 
@@ -17,6 +18,13 @@ Clock = Literal["calendar", "gap"]
 def whole_periods(periods: Floats) -> Floats:
     """The floor, allowing for the rounding by which 0.3 / 0.1 falls short of 3."""
     return np.floor(periods * (1 + 1e-12))
+
+
+@lru_cache(maxsize=64)
+def _slope(factor: Formula) -> Formula | None:
+    factor = sp.sympify(factor, strict=True)
+    slope = factor.diff(COUNT) if factor.is_polynomial(COUNT) else COUNT
+    return None if slope.has(COUNT) else slope
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,11 @@ class Process:
     def is_mixed_poisson(self) -> bool:
         """Whether the rate is a power of w times a function of calendar time and covariates."""
         return self.count_factor == 1 and self.time_power == 0 and self.clock == "calendar"
+
+    @property
+    def count_slope(self) -> Formula | None:
+        """What each event adds to `count_factor`; None unless that is the same for all."""
+        return _slope(self.count_factor)
 
     @property
     def cumulative(self) -> Formula:

@@ -38,6 +38,8 @@ class Spell:
     gap_clock: bool = False
     period: float | None = None
     """If given, death falls only at its multiples."""
+    event_factor: Callable[[Ints], Floats] | None = None
+    """How the count multiplies the intensity, where `points.growth` cannot say."""
 
     def first_death(
         self, rng: np.random.Generator, who: Who, start: Floats, stop: Floats
@@ -69,17 +71,20 @@ class Mechanism:
 
     def spell(self, start: Floats) -> Spell:
         """The rates just after these times."""
-        gap_clock = self.events.clock == "gap"
         return Spell(
-            self.event_rate(start), self._death_rate(start), self._death_factor(), None, gap_clock
+            self.event_rate(start),
+            self._death_rate(start),
+            self._factor(self.death),
+            gap_clock=self.events.clock == "gap",
+            event_factor=self._factor(self.events) if self.events.count_slope is None else None,
         )
 
     def event_rate(self, start: Floats) -> Rate:
         rate = self._rate(self.events, self.model.recurrent.effects, start)
-        if self.events.count_factor == 1:
+        if self.events.count_factor == 1 or self.events.count_slope is None:
             return rate
-        # The factor on events is linear in the count, which lets one kernel draw them all.
-        first, second = self._number(self.events.count_factor, np.arange(2))
+        # A factor that is linear in the count lets one kernel draw all the events.
+        first, second = self._number(self.events.count_factor, np.arange(2)) + np.zeros(2)
         return replace(rate, weight=first * rate.weight, growth=(second - first) * rate.weight)
 
     def _prepare(self, rng: np.random.Generator) -> None:
@@ -91,8 +96,8 @@ class Mechanism:
     def _death_rate(self, start: Floats) -> Rate | None:
         return self.death and self._rate(self.death, self.model.terminal.effects, start)
 
-    def _death_factor(self) -> Callable[[Ints], Floats] | None:
-        factor = self.death.count_factor if self.death else 1
+    def _factor(self, process: Process | None) -> Callable[[Ints], Floats] | None:
+        factor = process.count_factor if process else 1
         return None if factor == 1 else lambda count: self._number(factor, count)
 
     def _number(self, formula: Formula, count: Any = 0) -> Floats:

@@ -10,7 +10,7 @@ from ..model.symbols import Floats
 from .kernels import EARLIEST, Ints, earliest
 from .limits import MAX_ROWS, Allowance, endless
 from .mechanisms import Mechanism, Spell
-from .rates import HEAVIEST, Points, Rate, Who, owners
+from .rates import Points, Rate, Who, owners
 
 PATIENCE = 1000
 """Over how many events after censoring a death that depends on the count is sought."""
@@ -111,11 +111,13 @@ class Paths:
         for batch in count():
             rate, start = spell.points.take(who).after(self.count[who]), self.now[who]
             most = max(4, min(2 * most, _BATCH // len(start)))
+            if spell.event_factor:
+                rate, most = rate.times(spell.event_factor(self.count[who])), 1
             if spell.gap_clock:
                 self.allowance.spend(most * len(start), foreseen=False)
                 points = rate.renewals(rng, self.last[who], start, stop, most)
             else:
-                limit = float(most) if stepped else np.inf
+                limit = float(most) if stepped or spell.event_factor else np.inf
                 points = rate.points(rng, start, stop, limit, self.allowance)
             going = self._record(rng, spell, who, points, goal) < stop
             if stepped:
@@ -176,9 +178,8 @@ class Paths:
         start = np.roll(stop, 1)
         start[firsts] = self.now[who]
         earlier = np.arange(len(owner)) + (self.count[who] - firsts)[owner]
-        hazard: Rate = spell.death.take(who[owner])
-        weight = np.minimum(hazard.weight * spell.death_factor(earlier), HEAVIEST)
-        earliest(replace(hazard, weight=weight).first(rng, start, stop), owner, death)
+        hazard = spell.death.take(who[owner]).times(spell.death_factor(earlier))
+        earliest(hazard.first(rng, start, stop), owner, death)
 
 
 def _is_nil(hazard: Rate | None) -> bool:

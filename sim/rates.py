@@ -59,6 +59,11 @@ class Rate:
             return self
         return replace(self, weight=self.weight + count * self.growth)
 
+    def times(self, factor: Floats) -> Self:
+        if not np.all(factor >= 0):
+            raise InputError("a count_factor is negative or undefined at a count that is reached")
+        return replace(self, weight=np.minimum(self.weight * factor, HEAVIEST))
+
     def level(self, t: Floats) -> Floats:
         """The cumulative at weight 1."""
         if not t.any():

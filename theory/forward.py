@@ -8,6 +8,9 @@ is Q[n], the chance of being alive given n events:
 
 Q starts at 1 and is smooth in log t, so rare counts keep their relative accuracy. Each count is
 solved in turn by Radau collocation, which is stable however large the hazard grows.
+
+Any other factor g[n] on the intensity is held against a Poisson count at the least of the g, with
+v = 0. What g[n] has above that least then leaves Q[n] as the hazard does.
 """
 
 from functools import cache, lru_cache
@@ -15,6 +18,7 @@ from itertools import count, pairwise
 from typing import NamedTuple
 
 import numpy as np
+import sympy as sp
 from numpy.polynomial import legendre
 
 from ..model.compiled import compiled
@@ -69,8 +73,18 @@ def _at(law: Law, setting: Setting) -> Numbers:
 
 
 def _powers(law: Law) -> list[Formula]:
-    assert law.death is not None
-    return [ZERO, law.events.frailty_power, law.death.frailty_power]
+    return [ZERO, law.events.frailty_power, law.death.frailty_power if law.death else ZERO]
+
+
+def _growth(law: Law) -> Formula | None:
+    """v, if the count is Poisson or negative binomial without death."""
+    factor, slope = law.events.count_factor, law.events.count_slope
+    is_mixed = law.density is not None and law.events.frailty_power != 0
+    if factor == 1 or (
+        slope and slope.is_positive and not is_mixed and factor == 1 + slope * COUNT
+    ):
+        return slope
+    return None
 
 
 def _converged(
@@ -85,13 +99,13 @@ def _converged(
         table = _table(law, setting, span, top, level)
         logs = table.logs[_powers(law).index(power)]
         states = np.arange(logs.shape[-1])
-        weights = at.at({STATE: Wide.of(states)}).logs(by_count, states.shape)
+        weights = np.fmax(at.at({STATE: Wide.of(states)}).logs(by_count, states.shape), -np.inf)
         cell, basis = _locate(table.edges, log_t)
         result = np.full(len(log_t), -np.inf)
         for n in states if top < 0 else [counts.astype(np.intp)]:
             values = logs[cell, :, n]
             # Where a count is too rare to matter its values are noise, which must not overshoot.
-            spread = np.minimum(np.einsum("ij,ij->i", values, basis), values.max(axis=1) + 5)
+            spread = np.fmin(np.einsum("ij,ij->i", values, basis), values.max(axis=1) + 5)
             result = np.logaddexp(result, spread + weights[n] + np.where(n > 0, n * log_e, 0))
         if np.all((np.abs(result - previous) < AGREEMENT) | (result == -np.inf)):
             return result
@@ -115,13 +129,15 @@ def _locate(edges: Floats, log_t: Floats) -> tuple[Floats, Floats]:
 
 
 def _curve(at: Numbers, curve: Formula, log_t: Floats) -> Floats:
+    if curve not in at.law.curves:  # nobody dies
+        return np.full(log_t.shape, -np.inf)
     return at.at({TIME: Wide.from_log(log_t)}).logs(curve(TIME), log_t.shape)
 
 
 def _exposure(at: Numbers, log_t: Floats) -> tuple[Floats, Floats]:
     """A and log e."""
     log_a = _curve(at, mu, log_t)
-    grown = at.of(at.law.events.count_factor.diff(COUNT)).floats * np.exp(log_a)
+    grown = at.of(_growth(at.law) or ZERO).floats * np.exp(log_a)
     return np.exp(log_a), log_a + np.log(np.where(grown > 0, -np.expm1(-grown) / grown, 1))
 
 
@@ -144,7 +160,9 @@ def _cells(at: Numbers, span: tuple[float, float], level: int) -> Floats:
     return np.unique(edges)
 
 
-def _frailties(at: Numbers, span: tuple[float, float], top: int, level: int) -> Floats:
+def _frailties(
+    at: Numbers, span: tuple[float, float], top: int, level: int, births: Floats
+) -> Floats:
     """Trapezoid nodes in log w, and their log weights, wherever any history may put its mass."""
     law = at.law
     if power_form(law.density):
@@ -161,12 +179,14 @@ def _frailties(at: Numbers, span: tuple[float, float], top: int, level: int) -> 
     u = scale * np.sinh(x)
     density = at.at({FRAILTY: Wide.from_log(u)}).logs(law.density, u.shape)
     weights = np.where(np.isnan(density), -np.inf, density) + u + np.log(step * scale * np.cosh(x))
-    alpha, needed = float(at.of(law.alpha).floats), np.zeros(len(u), dtype=bool)
+    _, by_event, alpha = (float(at.of(p).floats) for p in _powers(law))
+    powers = np.add.outer([0, by_event * max(top, 2)], [min(alpha, 0), max(alpha, 1)]).ravel()
+    needed = np.zeros(len(u), dtype=bool)
     for log_t in map(np.asarray, (span[0], span[1] - 5, span[1])):
-        spent = np.exp(u + _curve(at, mu, log_t)) + np.exp(alpha * u + _curve(at, H, log_t))
-        for power in (min(alpha, 0), max(top, 2) + max(alpha, 1)):
-            logs = weights + power * u - spent
-            needed |= logs > logs.max() - 32
+        events, deaths = by_event * u + _curve(at, mu, log_t), alpha * u + _curve(at, H, log_t)
+        for birth in {births.min(), births.max()}:
+            logs = weights + powers[:, None] * u - np.exp(events + birth) - np.exp(deaths)
+            needed |= (logs > logs.max(axis=1, keepdims=True) - 32).any(axis=0)
     kept = np.flatnonzero(needed)
     return np.stack([u, weights])[:, kept[0] : kept[-1] + 1]
 
@@ -174,24 +194,31 @@ def _frailties(at: Numbers, span: tuple[float, float], top: int, level: int) -> 
 @lru_cache(maxsize=8)
 def _table(law: Law, setting: Setting, span: tuple[float, float], top: int, level: int) -> Table:
     """Counts 0 to `top`, or for top = -1 as many as carry any mass."""
-    assert law.death is not None
     at = _at(law, setting)
-    edges, (u, weights) = _cells(at, span, level), _frailties(at, span, top, level)
+    factors = at.at({COUNT: Wide.of(np.arange(MAX_STATES + 1))})
+    births, deaths = (
+        factors.logs(sp.S(p.count_factor if p else 1), (MAX_STATES + 1,))
+        for p in (law.events, law.death)
+    )
+    births = np.fmax(births, -np.inf)  # a factor that has fallen below 0 allows no more events
+    reached = births[: top + 1 if top >= 0 else None]
+    edges, (u, weights) = _cells(at, span, level), _frailties(at, span, top, level, reached)
     stages, _, tableau = _radau()
     widths = np.diff(edges)[:, None]
     log_t = edges[:-1, None] + widths * stages * (1 - 1e-12)
     total, log_e = _exposure(at, log_t)
     started = log_e > -np.inf
     arrival = widths * np.where(started, np.exp(_curve(at, dmu, log_t) + log_t - log_e), 0)
-    risk = widths * np.exp(_curve(at, h, log_t) + log_t)
+    intensity, risk = (widths * np.exp(_curve(at, rate, log_t) + log_t) for rate in (dmu, h))
+    intensity = np.where(started, np.minimum(intensity, 1e100), 0)
     powers = [float(at.of(p).floats) for p in _powers(law)]
     tilts = np.exp(np.clip(np.outer(powers, u), -600, 600))
-    weights = weights[:, None, None] - tilts[1][:, None, None] * total
-    factors = at.at({COUNT: Wide.of(np.arange(MAX_STATES + 1))})
-    births, deaths = (
-        factors.logs(p.count_factor, (MAX_STATES + 1,)) for p in (law.events, law.death)
-    )
-    initial = np.exp(_curve(at, H, np.asarray(edges[0])))
+    least, excess = 1.0, np.zeros(len(births))
+    if _growth(law) is None:
+        least = np.exp(reached.min())
+        excess = np.exp(np.minimum(births, 80)) - least
+    weights = weights[:, None, None] - tilts[1][:, None, None] * total * least
+    initial = np.exp([_curve(at, curve, np.asarray(edges[0])) for curve in (mu, H)])
 
     survival, mass, rows, constant = np.ones(weights.shape), np.full(log_t.shape, -np.inf), [], 0.0
     for n in count():
@@ -199,8 +226,10 @@ def _table(law: Law, setting: Setting, span: tuple[float, float], top: int, leve
             raise Unavailable("the count spreads over too many values for the forward equations")
         # Until events can happen, every count stands in for count 0.
         killing = risk * np.exp(np.minimum(np.where(started, deaths[n], deaths[0]), 80))
-        first = np.exp(-tilts[2] * initial * np.exp(min(deaths[n] if started[0, 0] else 0, 80)))
-        _advance(survival, first, n * arrival, killing, tilts[2], tableau)
+        factor = np.exp(min(deaths[n if started[0, 0] else 0], 80))
+        first = np.exp(-(initial * [excess[n], factor]) @ tilts[1:])
+        outflows = np.stack([excess[n] * intensity, killing])
+        _advance(survival, first, n * arrival, outflows, tilts[1:], tableau)
         peak = weights.max(axis=0)
         shares = np.exp(weights - peak)
         mixed = np.tensordot(tilts, shares * survival, axes=1)
@@ -212,6 +241,7 @@ def _table(law: Law, setting: Setting, span: tuple[float, float], top: int, leve
             bound = rows[-1][0] + deaths[n]
             if deaths[n + 1] < deaths[n]:
                 bound = np.log(shares.sum(axis=0)) + peak + constant
+            bound = bound + np.log1p(excess[n])  # a count that is quickly left still passes mass on
             if n > 1 and np.all(
                 bound + shift + 2 * np.log(n) < mass + np.minimum(log_e, 0) - 25, where=started
             ):
@@ -225,19 +255,21 @@ def _table(law: Law, setting: Setting, span: tuple[float, float], top: int, leve
 
 @compiled()
 def _advance(
-    q: Floats, first: Floats, arrival: Floats, killing: Floats, frailty: Floats, tableau: Floats
+    q: Floats, first: Floats, arrival: Floats, outflows: Floats, tilts: Floats, tableau: Floats
 ) -> None:
     """Replace Q[n-1] by Q[n], for each frailty and cell in turn."""
-    system = np.empty((STAGES, STAGES + 1))
+    system, leaving = np.empty((STAGES, STAGES + 1)), np.empty(STAGES)
     for w in range(q.shape[0]):
         start = first[w]
         for cell in range(q.shape[1]):
             values = q[w, cell]
+            for j in range(STAGES):
+                lost = tilts[0, w] * outflows[0, cell, j] + tilts[1, w] * outflows[1, cell, j]
+                leaving[j] = min(arrival[cell, j] + lost, 1e100)
             for i in range(STAGES):
                 system[i, STAGES] = start
                 for j in range(STAGES):
-                    leaving = min(arrival[cell, j] + frailty[w] * killing[cell, j], 1e100)
-                    system[i, j] = tableau[i, j] * leaving + (i == j)
+                    system[i, j] = tableau[i, j] * leaving[j] + (i == j)
                     system[i, STAGES] += tableau[i, j] * arrival[cell, j] * values[j]
             for j in range(STAGES):
                 for i in range(j + 1, STAGES):

@@ -1,5 +1,6 @@
 """What a model says about a living subject's count. Every quantity follows from `Law.alive`."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -57,9 +58,10 @@ class Law:
             self.dispersion = 1 / self.symbols["recurrent.precision"]
 
     def _rates(self, process: Process, rate: Any, cumulative: Any) -> tuple[Formula, Formula]:
-        unit = {FRAILTY: 1, COUNT: 0, SPAN: sp.Symbol("r", positive=True)}
-        self.curves[rate] = process.rate.xreplace(unit)
-        self.curves[cumulative] = process.cumulative.xreplace(unit)
+        unit = {FRAILTY: 1, SPAN: sp.Symbol("r", positive=True)}
+        uncounted = replace(process, count_factor=ONE)
+        self.curves[rate] = uncounted.rate.xreplace(unit)
+        self.curves[cumulative] = uncounted.cumulative.xreplace(unit)
         speed = FRAILTY**process.time_power
         factor = process.count_factor * FRAILTY**process.frailty_power
         return factor * speed * rate(speed * TIME), factor * cumulative(speed * TIME)
@@ -157,7 +159,11 @@ class CountingLaw(Law):
     def alive(self, weight: Formula = ONE, count: Formula = ANY_COUNT) -> Formula:
         if self.renews:
             raise Unavailable("on the gap clock the count alone has no forward equations")
+        if any(process and process.time_power != 0 for process in (self.events, self.death)):
+            raise Unavailable("the forward equations need a frailty that does not speed up time")
         weight = weight.subs(COUNT, STATE if count == ANY_COUNT else count)
+        if weight == 0:
+            return ZERO
         (term,) = terms(weight, FRAILTY)
         constant, by_count = term.constant.as_independent(STATE, as_Add=False)
         return constant * Alive(TIME, count, term.power, by_count)
@@ -168,7 +174,7 @@ class CountingLaw(Law):
 
     def never_dies(self) -> Formula:
         self.alive()
-        return Lifelong(ANY_COUNT, ZERO)
+        return Lifelong(ANY_COUNT, ZERO) if self.death else ONE
 
 
 class SerialLaw(Law):

@@ -72,26 +72,30 @@ def _chain(at: Numbers, odds: Formula, share: Formula, wanted: Floats) -> Floats
 
     def terms(n: Floats) -> tuple[Floats, Floats]:
         state, shape = at.at({COUNT: Wide(n.ravel())}), (len(wanted), n.size)
-        loss = np.logaddexp(0, state.logs(odds, shape))
-        return loss.reshape(-1, *n.shape), state.logs(share, shape).reshape(-1, *n.shape)
+        first, second = (state.logs(x, shape).reshape(-1, *n.shape) for x in (odds, share))
+        return first, second
 
-    loss, shares = terms(np.arange(wanted.max() + 1 if wanted.max() >= 0 else SUMMED + 1.0))
+    log_odds, shares = terms(np.arange(wanted.max() + 1 if wanted.max() >= 0 else SUMMED + 1.0))
+    loss = np.logaddexp(0, log_odds)
     lost = np.hstack([np.zeros((len(loss), 1)), np.cumsum(loss, axis=1)[:, :-1]])
     if wanted.max() >= 0:
         return np.take_along_axis(shares - lost, wanted.astype(np.intp), axis=1)[:, 0]
 
     # Euler-Maclaurin: a sum from J is the integral from J - 1/2, plus 1/24 of the slope there.
     nodes, weights, running = _rule()
-    far_loss, far_shares = terms(np.exp(nodes))
+    far_odds, far_shares = terms(np.exp(nodes))
+    far_loss = np.logaddexp(0, far_odds)
     flow = np.minimum(far_loss * np.exp(nodes), 1e200)
     by_panel = flow @ weights
     before = np.hstack([np.zeros((len(loss), 1)), np.cumsum(by_panel, axis=1)])
     before += (lost[:, -1] + (loss[:, -1] - loss[:, -2]) / 24)[:, None]
     to_come = np.exp(tail_beyond(_ends(np.log(flow)), STEP * WIDTH)[0])
     never_dies = -(before[:, -1] + to_come)
-    steady, geometric = _geometric(at, odds, share, len(wanted))
+    steady = np.all(log_odds == log_odds[:, :1], axis=1)
     if share == 0:
         return np.where(steady, -np.inf, never_dies)
+    linear, geometric = _geometric(log_odds[:, 0], shares)
+    steady &= linear
 
     far_lost = before[:, :-1, None] + np.maximum(flow @ running.T - far_loss / 2, -1)
     far = far_shares - far_lost + nodes
@@ -111,13 +115,13 @@ def _chain(at: Numbers, odds: Formula, share: Formula, wanted: Floats) -> Floats
     return np.where(steady, geometric, total)
 
 
-def _geometric(at: Numbers, odds: Formula, share: Formula, rows: int) -> tuple[Any, Floats]:
-    """The rows whose odds ignore the count, and their sums. There a share is linear in n."""
-    pair = at.at({COUNT: Wide.of([0, 1])})
-    (log_odds, next_odds), (first, second) = (pair.logs(x, (rows, 2)).T for x in (odds, share))
+def _geometric(log_odds: Floats, shares: Floats) -> tuple[Any, Floats]:
+    """The rows whose share is linear in n, and their sums if the odds ignore the count."""
+    first, second = shares[:, :2].T
     slope = second + np.log(-np.expm1(np.minimum(first - second, 0)))
-    visits = np.logaddexp(0, -log_odds)
-    return log_odds == next_odds, visits + np.logaddexp(first, slope - log_odds)
+    line = np.logaddexp(first[:, None], slope[:, None] + np.log(np.arange(shares.shape[1])))
+    linear = np.isclose(line, shares, rtol=1e-11, atol=1e-9).all(axis=1)
+    return linear, np.logaddexp(0, -log_odds) + np.logaddexp(first, slope - log_odds)
 
 
 def _ends(logs: Floats) -> Floats:

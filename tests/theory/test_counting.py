@@ -106,3 +106,10 @@ def test_serial_lognormal_matches_a_product_rule(build, rho):
     assert_allclose(
         evaluate(serial(build, "lognormal", rho), "mean_count(2)"), 5 * (1 - waiting), 1e-10
     )
+
+
+def test_car_lifetime_where_both_rates_grow_alike(build):
+    car, n = build("car", alpha=1), np.arange(2000)
+    events, death = car.recurrent.baseline.rate, car.terminal.baseline.rate
+    waits = 1 / ((1 + n * car.frailty.variance) * (events + death))
+    assert_allclose(evaluate(car, "mean_lifetime()"), (events / (events + death)) ** n @ waits)
