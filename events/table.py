@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from ..model.display import Content, Displayed
 from ..model.errors import InputError
 from ..model.symbols import Floats
 from .problems import listed
 
 CENSORED, EVENT, DEATH = 0, 1, 2
+_ROWS_SHOWN = 6
 
 
 class Excluded(NamedTuple):
@@ -24,7 +26,7 @@ class Excluded(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class EventTable:
+class EventTable(Displayed):
     """Subjects' histories, as rows (start, stop] that each end in an event, a death or nothing.
 
     A subject's rows are adjacent and in time order. The last one is the exit, with status 0 or 2,
@@ -190,12 +192,15 @@ class EventTable:
             columns[f"'{name}" if clashes else str(name)] = values
         return pd.DataFrame(columns, copy=False)
 
-    def __repr__(self) -> str:
+    def _content(self) -> Content:
         names = ", ".join(map(str, self.covariate_names)) or "none"
-        return (
+        heading = (
             f"EventTable({self.n_subjects:,} subjects, {self.counts.sum():,} events, "
             f"{self.died.sum():,} deaths; covariates: {names})"
-        ) + "".join(f"\n{note}" for note in self.notes)
+        )
+        first = self.take(np.arange(min(self.n_subjects, _ROWS_SHOWN))).to_frame()
+        more = f"The first {_ROWS_SHOWN} of {self.n_rows:,} rows; to_frame() gives all."
+        return [heading, first.head(_ROWS_SHOWN), more * (self.n_rows > _ROWS_SHOWN), *self.notes]
 
     @property
     def notes(self) -> list[str]:

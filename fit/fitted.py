@@ -1,6 +1,5 @@
 """What maximum-likelihood and Bayesian results both offer."""
 
-import html
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
@@ -8,7 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..events import EventTable
-from ..model.errors import InputError
+from ..model.display import Content, Displayed, forms
+from ..model.errors import InputError, shown
 from .diagnostics.pieces import parametric
 from .diagnostics.residuals import martingale
 from .diagnostics.subjects import Fitted
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _RESIDUAL_DRAWS = 200
 
 
-class FitResult:
+class FitResult(Displayed):
     problem: Problem
 
     @property
@@ -80,24 +80,15 @@ class FitResult:
         """
         return intervals.expected_events(cast(Fitted, self), horizon, covariates, level)
 
-    def plot(self, kind: str = "estimates", against: "FitResult | None" = None) -> "Figure":
+    def plot(self, kind: str | int | None = None, against: "FitResult | None" = None) -> "Figure":
         """Draw "estimates", "events", "cpo", "residuals", "influence", "checks" and more.
 
         With `against`, draw the ratio of each subject's CPO under that fit to this one's.
         """
-        from ..reports.fit_charts import plot  # the one import against the order of the layers
+        if not isinstance(against, FitResult | None):
+            raise InputError(f"against = {shown(against)}: must be another fit to the same data")
+        return forms().as_figure(self, kind, against)
 
-        return plot(cast(Fitted, self), kind, cast("Fitted | None", against))
-
-    def _repr_html_(self) -> str:
-        above, below = (
-            "".join(f"<p>{html.escape(line)}</p>" for line in lines) for lines in self.remarks()
-        )
-        table = self.summary().to_html(float_format="{:.4g}".format, na_rep="-", escape=True)
-        # Notebooks would otherwise set the text between two dollar signs as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{above}{table}{below}</div>'
-
-    def __repr__(self) -> str:
-        (above, below), summary = self.remarks(), self.summary()
-        numbers = [summary.to_string(float_format="{:.4g}".format, na_rep="-")] * bool(len(summary))
-        return "\n".join([*above, *numbers, *below])
+    def _content(self) -> Content:
+        above, below = self.remarks()
+        return [*above, self.summary(), *below]

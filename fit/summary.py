@@ -37,3 +37,9 @@ def wald_summary(
         lower, upper = np.where(bounded, within, [estimates - half, estimates + half])
         p_value = np.where(bounded, np.nan, 2 * special.ndtr(-np.abs(estimates) / se))
     return pd.DataFrame(np.array([estimates, se, lower, upper, p_value]).T, index, _COLUMNS.copy())
+
+
+def with_ratios(summary: pd.DataFrame) -> pd.DataFrame:
+    """A summary of log ratios as it is printed: with the exponential of each estimate."""
+    with np.errstate(over="ignore"):
+        return summary.assign(ratio=np.exp(summary["estimate"]))

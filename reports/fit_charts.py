@@ -6,66 +6,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from ..events import EVENT
 from ..events.encoding import level_name
-from ..fit.diagnostics.subjects import Fitted
-from ..fit.fitted import FitResult
-from ..model.errors import InputError, shown, suggestion
-from ..model.symbols import Floats
 from ..verify.analysis import Analysis
 from ..verify.charts import Chart, Panel, Series
-from .figures import figure
+from .results import histories
+from .results.shapes import dots, forest, groups_of, level, setting
 from .text import counted, number
 
-_MOST_LINES, _MOST_POINTS, _MOST_COVARIATES = 50, 1200, 6
-_GREY = 7
+_MOST_COVARIATES = 6
 TITLES = {"death": "Death", "new_event": "A new event", "events": "Events"}
 
 
-def plot(fit: Fitted, kind: str, against: "Fitted | None") -> Figure:
-    if not isinstance(kind, str) or kind not in _KINDS:
-        raise InputError(f"there is no plot {shown(kind)}; {suggestion(kind, _KINDS)}")
-    if not isinstance(against, FitResult | None):
-        raise InputError(f"against = {shown(against)}: must be another fit to the same data")
-    return figure((cpo_ratio if against else _KINDS[kind])(Analysis(fit, against)))
-
-
-def _groups(analysis: Analysis) -> list[tuple[str, Any]]:
-    """The subjects by the first covariate that has two or three levels."""
-    for name, column in analysis.covariates.items():
-        if column.dtype == "category" and len(levels := column.cat.categories.tolist()) <= 3:
-            return [(setting(name, x), np.flatnonzero(column == x)) for x in levels]
-    return [("", np.arange(analysis.fit.problem.table.n_subjects))]
-
-
-def _spread(items: Any, most: int) -> Any:
-    """At most this many, evenly from the first to the last."""
-    return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
-
-
-def _dots(label: str, x: Any, y: Any, group: int = 0, style: Any = "points") -> Series:
-    """In a large study, the extremes of y and an even sample between them."""
-    x, y = np.asarray(x, float), np.asarray(y, float)
-    order = np.argsort(y, kind="stable")
-    kept = np.unique(np.concatenate([order[:50], _spread(order, _MOST_POINTS), order[-50:]]))
-    return Series(label, x[kept].tolist(), y[kept].tolist(), style, group=group)
-
-
 def _by_group(analysis: Analysis, x: Any, y: Any) -> list[Series]:
-    x, y = np.asarray(x), np.asarray(y)
+    x, y, groups = np.asarray(x), np.asarray(y), groups_of(analysis.covariates)
     style = "cloud" if len(x) > 100 else "points"
-    return [_dots(name, x[at], y[at], k, style) for k, (name, at) in enumerate(_groups(analysis))]
-
-
-def _segments(left: Any, right: Any, y: Floats) -> tuple[list[float], list[float]]:
-    """Level lines as one curve with gaps."""
-    return np.column_stack([left, right, y * np.nan]).ravel().tolist(), y.repeat(3).tolist()
-
-
-def _level(x: Floats, y: float) -> Series:
-    return Series("", [float(x.min()), float(x.max())], [y, y], "dashed", group=_GREY)
+    return [dots(name, x[at], y[at], k, style) for k, (name, at) in enumerate(groups)]
 
 
 def _score(analysis: Analysis) -> str:
@@ -73,42 +29,22 @@ def _score(analysis: Analysis) -> str:
 
 
 def event_chart(analysis: Analysis) -> Chart:
-    table, panels, most = analysis.fit.problem.table, [], 0
-    marked = table.status == EVENT if table.amount is None else table.amount > 0
-    mark = "event" if table.amount is None else f"visit with a {table.amount_kind} above 0"
-    for name, members in _groups(analysis):
-        drawn = _spread(members[np.argsort(-table.exit[members], kind="stable")], _MOST_LINES)
-        line = np.zeros(table.n_subjects)
-        line[drawn], most = np.arange(1, len(drawn) + 1), max(most, len(drawn))
-        rows = np.flatnonzero(line[table.subject])
-        y, events = line[table.subject[rows]], marked[rows]
-        xs, ys = _segments(table.start[rows], table.stop[rows], y)
-        dead = drawn[table.died[drawn]]
-        series = [
-            Series("under observation", xs, ys, "thin", group=_GREY),
-            _dots(mark * bool(marked.any()), table.stop[rows][events], y[events]),
-            _dots("death" * bool(table.died.any()), table.exit[dead], line[dead], 1),
-        ]
-        some = f"{len(drawn)} of " * (len(drawn) < len(members))
-        title = ": ".join(filter(None, [name, some + counted(len(members), "subject")]))
-        panels.append(Panel(title, "time", "subject", series, x_range=(0, table.exit.max())))
-    caption = "The event chart: a line for each subject, in order of follow-up."
-    return Chart(caption, panels, height=max(1.4, 0.05 * most))
+    problem = analysis.fit.problem
+    mark = "move to another state" if problem.model.kind == "multistate" else "event"
+    return histories.event_chart(problem.table, groups_of(analysis.covariates), mark)
 
 
 def estimates(analysis: Analysis) -> Chart:
-    fits = [x for x in analysis.fits if x.converged] or [analysis.fit]
-    summaries = [x.summary() for x in fits]
-    every = list(dict.fromkeys(name for summary in summaries for name in summary.index))
-    names = [x for x in every if not re.search(r"^\w+(\.baseline\.|\.promotion\.|\()", x)] or every
-    series = [Series("", [0, 0], [-0.5, len(names) - 0.5], "dashed", group=_GREY)]
-    for k, summary in enumerate(summaries):
-        found = summary.reindex(names[::-1])
-        y = np.arange(len(names)) + 0.3 * ((len(fits) - 1) / 2 - k)
-        series.append(Series("", *_segments(found["lower"], found["upper"], y), group=k))
-        series.append(_dots(analysis.names[k] if fits[1:] else "", found["estimate"], y, k))
-    panel = Panel("", "estimate", "", series, y_names=names[::-1])
-    return Chart("Estimates with their 95% intervals.", [panel], height=0.3 + 0.19 * len(names))
+    """Baselines are left out, unless there is nothing else."""
+    named = dict(zip(analysis.names, analysis.fits, strict=True))
+    fits = {name: x for name, x in named.items() if x.converged} or {"": analysis.fit}
+    summaries = {name * (len(fits) > 1): x.summary() for name, x in fits.items()}
+    baseline = re.compile(r"^\w+\(|^[^[]*\.(baseline|promotion)\.")
+    kept = {k: x.loc[[not baseline.search(name) for name in x.index]] for k, x in summaries.items()}
+    caption = "Estimates with their 95% intervals."
+    if not any(x.converged for x in fits.values()):
+        caption = "The fit has not converged: do not use these numbers."
+    return forest(caption, "estimate", kept if any(map(len, kept.values())) else summaries)
 
 
 def cpo(analysis: Analysis) -> Chart:
@@ -120,7 +56,7 @@ def cpo(analysis: Analysis) -> Chart:
     for name, column in across + covariates:
         x, names = column, []
         if column.dtype == "category":
-            names = [level_name(level) for level in column.cat.categories.tolist()]
+            names = [level_name(x) for x in column.cat.categories.tolist()]
             x = column.cat.codes + 0.5 * (np.arange(len(column)) * 0.618034 % 1 - 0.5)
         panels.append(Panel("", str(name), label, _by_group(analysis, x, surprise), x_names=names))
     return Chart(
@@ -133,7 +69,7 @@ def cpo(analysis: Analysis) -> Chart:
 
 def cpo_ratio(analysis: Analysis) -> Chart:
     ratios, exits = np.exp(analysis.log_ratios.to_numpy()), analysis.fit.problem.table.exit
-    series = [_level(exits, 1), *_by_group(analysis, exits, ratios)]
+    series = [level(exits, 1), *_by_group(analysis, exits, ratios)]
     own, other = analysis.names
     label = f"{_score(analysis)} ratio"
     return Chart(
@@ -154,7 +90,7 @@ def influence(analysis: Analysis) -> Chart:
 def residuals(analysis: Analysis) -> Chart:
     exits, panels = analysis.fit.problem.table.exit, []
     for name, column in analysis.residuals.items():
-        series = [_level(exits, 0), *_by_group(analysis, exits, column)]
+        series = [level(exits, 0), *_by_group(analysis, exits, column)]
         panels.append(Panel(TITLES[str(name)], "time of death or censoring", "residual", series))
     return Chart(
         "Martingale residuals: observed less expected, given the subject's whole record. They "
@@ -171,10 +107,6 @@ def _curve(label: str, rows: pd.DataFrame, x: str, group: int) -> Series:
 
 def _with_bands(rows: pd.DataFrame) -> str:
     return ", with 95% intervals." if any(rows["lower"].notna()) else "."
-
-
-def setting(name: Any, value: Any) -> str:
-    return name and f"{name} = {number(value) if isinstance(value, float) else value}"
 
 
 def expected(analysis: Analysis) -> Chart:
@@ -203,7 +135,7 @@ def risks(analysis: Analysis) -> Chart:
     )
 
 
-_KINDS: dict[str, Callable[[Analysis], Chart]] = {
+KINDS: dict[str, Callable[[Analysis], Chart]] = {
     "estimates": estimates,
     "events": event_chart,
     "cpo": cpo,

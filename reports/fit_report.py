@@ -12,6 +12,7 @@ from ..verify.analysis import Analysis
 from . import fit_charts as charts
 from .document import Block, Column, Document, Heading, Note, Paragraph, Span, Table, Text
 from .fit_findings import definition, findings, interval, rounded, signed
+from .results.shapes import setting
 from .text import counted, number
 from .verification import provenance
 from .versions import version
@@ -233,7 +234,7 @@ def _predictions(analysis: Analysis) -> Iterator[Block]:
     if not analysis.fit.converged:
         return
     yield Heading(f"Predictions{_whose(analysis)}")
-    if typical := ", ".join(charts.setting(k, v) for k, v in analysis.typical.items()):
+    if typical := ", ".join(setting(k, v) for k, v in analysis.typical.items()):
         yield Paragraph(f"Unless it is named, each covariate is typical: {typical}.", True)
     if analysis.has_events and analysis.part("expected") is None:
         yield _missing(analysis, "expected", "Expected events")
@@ -251,7 +252,7 @@ def _expected(analysis: Analysis) -> Iterator[Block]:
     titles = [f"Expected by time {number(analysis.horizon)}", "95% interval"]
     rows: list[list[Text]] = [
         [
-            charts.setting(x["covariate"], x["value"]) or "All",
+            setting(x["covariate"], x["value"]) or "All",
             rounded(x["estimate"]),
             interval(x),
         ]

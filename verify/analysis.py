@@ -15,6 +15,7 @@ from ..fit.diagnostics.subjects import Fitted, require_independence
 from ..fit.prediction.patient import stratum_columns
 from ..fit.problem import Problem
 from ..model import GMPP, MarkovModel, Model, Model1, load
+from ..model.display import Content, Displayed
 from ..model.errors import InputError
 from ..model.seeds import DEFAULT_SEED
 from .predictive import PredictiveCheck, predictive_check
@@ -50,7 +51,7 @@ def covariates_of(problem: Problem) -> pd.DataFrame:
     return frame.assign(**{x: pd.Categorical(frame[x]).remove_unused_categories() for x in few})
 
 
-class Analysis:
+class Analysis(Displayed):
     """Each part is computed when first asked for, and raises InputError if it does not exist."""
 
     def __init__(
@@ -62,6 +63,10 @@ class Analysis:
         self.has_events = not isinstance(model, MarkovModel) and model.definition.has_events
         self.omitted: dict[str, str] = {}
         """For each part that `part` found not to exist, the reason."""
+
+    def _content(self) -> Content:
+        parts = [part for each in self.fits for part in each._content()]
+        return parts if (frame := self.part("comparison")) is None else [*parts, frame]
 
     def part(self, name: str) -> Any:
         """The attribute of this name, or None if it does not exist for this fit."""

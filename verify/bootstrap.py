@@ -10,6 +10,7 @@ from ..events import Covariates, concat
 from ..fit import MLFit
 from ..fit.maximum.hypotheses import likelihood_ratio, tested
 from ..fit.problem import Problem
+from ..model.display import Content, Displayed
 from ..model.errors import InputError, shown, whole_number
 from ..model.seeds import DEFAULT_SEED, child_seed, stream
 from ..model.symbols import Floats
@@ -20,7 +21,7 @@ MAX_REPLICATES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BootstrapTest:
+class BootstrapTest(Displayed):
     statistic: float
     statistics: Floats
     """That of each replicate, or NaN where it could not be fitted."""
@@ -36,12 +37,12 @@ class BootstrapTest:
         smaller = int(np.sum(self.statistics < self.statistic))
         return 1 - smaller / (len(self.statistics) + 1)
 
-    def __repr__(self) -> str:
+    def _content(self) -> Content:
         failed = f", of which {self.failed:,} failed" if self.failed else ""
-        return (
+        return [
             f"Likelihood-ratio test: statistic {self.statistic:.4g}, p = {self.p_value:.3g} "
             f"(parametric bootstrap, {len(self.statistics):,} replicates{failed})"
-        )
+        ]
 
 
 def bootstrap_test(

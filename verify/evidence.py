@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import sympy as sp
 
+from ..model.display import Displayed
 from ..model.symbols import Formula
 from .charts import Chart
 
@@ -47,8 +48,8 @@ class Counterexample:
     """The two sides as text, where doubles cannot hold them or cannot tell them apart."""
 
 
-@dataclass(frozen=True)
-class Evidence:
+@dataclass(frozen=True, repr=False)
+class Evidence(Displayed):
     """What one route says of one part of a claim: holds, refuted or inconclusive."""
 
     route: Route
@@ -62,8 +63,8 @@ class Evidence:
     """Further plain data for the JSON, such as seeds, sample sizes and thresholds."""
 
 
-@dataclass(frozen=True)
-class ClaimResult:
+@dataclass(frozen=True, repr=False)
+class ClaimResult(Displayed):
     id: str
     title: str
     verdict: Verdict
@@ -88,8 +89,8 @@ class ClaimResult:
         return self.verdict == self.expected and not self.problems
 
 
-@dataclass(frozen=True)
-class CalibrationResult:
+@dataclass(frozen=True, repr=False)
+class CalibrationResult(Displayed):
     """Simulation-based calibration of one sampler on one model."""
 
     id: str
@@ -144,8 +145,8 @@ class Erratum:
     intended: str
 
 
-@dataclass(frozen=True)
-class Run:
+@dataclass(frozen=True, repr=False)
+class Run(Displayed):
     level: str
     seed: int
     command: str

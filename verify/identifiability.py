@@ -12,6 +12,7 @@ from ..events import EventTable
 from ..fit.objective import LogLikelihood
 from ..fit.problem import VARIANCE, Problem
 from ..model import Model, load
+from ..model.display import Content, Displayed
 from ..model.errors import InputError, suggestion, whole_number
 from ..model.files import FilePath
 from ..model.seeds import DEFAULT_SEED, child_seed
@@ -46,7 +47,7 @@ class Direction(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Identifiability:
+class Identifiability(Displayed):
     model: Model
     n: int
     information: pd.DataFrame
@@ -67,7 +68,7 @@ class Identifiability:
     def rank(self) -> int:
         return len(self.se) - len(self.null)
 
-    def __repr__(self) -> str:
+    def _content(self) -> Content:
         verdict = "locally identified" if self.identified else "not identified to first order"
         lines = [
             f"This {self.model.kind} model is {verdict} under its design: the information has "
@@ -76,7 +77,7 @@ class Identifiability:
         for direction in self.null:
             lines += [f"Null: {self._move(direction)}", f"  {self._twin(direction.twin)}"]
         lines += [f"Weak at n = {self.n:,} (error {x.se:.2g}): {self._move(x)}" for x in self.weak]
-        return "\n".join(lines + [f"Taken as known: {', '.join(self.known)}"] * bool(self.known))
+        return lines + [f"Taken as known: {', '.join(self.known)}"] * bool(self.known)
 
     def _move(self, direction: Direction) -> str:
         logged = {x for x, p in self.model.parameters.items() if p.domain.low == 0 < p.value}

@@ -12,6 +12,7 @@ from ..events import EVENT, EventTable
 from ..fit.diagnostics.pieces import parametric
 from ..fit.diagnostics.subjects import Fitted, size_of
 from ..fit.fitted import FitResult
+from ..model.display import Content, Displayed
 from ..model.errors import InputError, shown, whole_number
 from ..model.seeds import DEFAULT_SEED, child_seed, stream
 from ..model.symbols import Floats
@@ -24,7 +25,7 @@ _BAND = (0.025, 0.975)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PredictiveCheck:
+class PredictiveCheck(Displayed):
     statistics: pd.DataFrame
     """By statistic: observed; the replicates' median and 95% range; the share `above` it."""
     chart: Chart
@@ -32,10 +33,9 @@ class PredictiveCheck:
     failed: int
     """Replicates that passed a limit of the simulator, and are left out."""
 
-    def __repr__(self) -> str:
+    def _content(self) -> Content:
         failed = f", of which {self.failed:,} failed" if self.failed else ""
-        numbers = self.statistics.to_string(float_format="{:.4g}".format)
-        return f"Predictive check with {self.replicates:,} replicates{failed}\n{numbers}"
+        return [f"Predictive check with {self.replicates:,} replicates{failed}", self.statistics]
 
 
 class _Summary(NamedTuple):

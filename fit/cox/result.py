@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ...events import Covariates, EventTable
+from ...model.display import Content, Displayed
 from ...model.errors import InputError, shown, suggestion
 from ...model.symbols import Floats
-from ..summary import wald_summary
+from ..summary import wald_summary, with_ratios
 from . import sweeps
 from .likelihood import PartialLikelihood, Point
 from .newton import Ascent
@@ -41,7 +42,7 @@ def _sums(values: Floats, group: Ints, size: int = 0) -> Floats:
     return sums.T
 
 
-class CoxFit:
+class CoxFit(Displayed):
     """Log hazard ratios by `names`. A term with no finite estimate has NaN, and `message` says why.
 
     `loglik` is the partial log-likelihood; if the fit has not `converged`, the highest reached.
@@ -211,13 +212,13 @@ class CoxFit:
             raise InputError(f"robust errors need more clusters ({groups}) than terms")
         return scores
 
-    def __repr__(self) -> str:
+    def _content(self) -> Content:
         errors = ", robust errors" if self.robust else ""
         head = (
             f"Cox fit: {self.n_events:,} events, {self.ties} ties{errors}, loglik {self.loglik:.4f}"
         )
         notes = [] if self._source.table is None else self._source.table.notes
-        return "\n".join(filter(None, [head, self.summary().to_string(), self.message, *notes]))
+        return [head, with_ratios(self.summary()), self.message, *notes]
 
 
 def _quadratic(vector: Floats, covariance: Floats) -> float:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from ...events.problems import listed
+from ...model.display import Content, Displayed
 from ...model.errors import InputError, whole_number
 from ...model.symbols import Floats
 from ..likelihood import Likelihood
@@ -28,7 +29,7 @@ _MOST_ERROR = 0.25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Loo:
+class Loo(Displayed):
     pointwise: pd.DataFrame
     """By id: log_cpo, pareto_k, and whether the value comes from a `refit` and is `reliable`."""
     influence: pd.DataFrame
@@ -58,13 +59,13 @@ class Loo:
             )
         return lines
 
-    def __repr__(self) -> str:
+    def _content(self) -> Content:
         heading = (
             f"LPML {self.lpml:.2f} (se {self.se:.2f}), {self.effective_parameters:.1f} effective "
             f"parameters; {len(self.pointwise):,} subjects, "
             f"{self.pointwise['refit'].to_numpy().sum():,} of them refitted"
         )
-        return "\n".join([heading, *self.warnings])
+        return [heading, *self.warnings]
 
 
 class _LeftOut(NamedTuple):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 import numpy as np
 from scipy import special
 
+from ...model.display import Content, Displayed
 from ...model.errors import InputError, shown, suggestion
 from ...model.symbols import Floats
 from ..problem import ALPHA, IDLE_WITHOUT, VARIANCE
@@ -18,18 +19,20 @@ Method = Literal["likelihood_ratio", "wald", "score"]
 _STEP = 1e-4
 
 
-class Test(NamedTuple):
+class _Outcome(NamedTuple):
     method: str
     statistic: float
     df: int
     p_value: float
     null_law: str
 
-    def __repr__(self) -> str:
+
+class Test(Displayed, _Outcome):
+    def _content(self) -> Content:
         name = self.method.replace("_", "-").capitalize()
-        return (
+        return [
             f"{name} test: statistic {self.statistic:.4g}, p = {self.p_value:.3g} ({self.null_law})"
-        )
+        ]
 
 
 def tested(fit: "MLFit", null: Mapping[str, float]) -> dict[str, float]:

@@ -58,7 +58,7 @@ def mean_count(
         curves[label,] = steps
     name = "Mean count before death" if mortal.events.any() else "Mean cumulative function"
     title = f"{name}: {table.n_subjects:,} subjects, {variance} errors"
-    return StepEstimate(title, curves, table.notes)
+    return StepEstimate(title, "mean count", curves, table.notes)
 
 
 def aalen_johansen(
@@ -87,7 +87,7 @@ def aalen_johansen(
             from_it = own._replace(events=own.events * (cause.codes[own.subject] == code))
             curves[label, name] = _accrued(from_it, own, unit, spare=0)
     title = f"Aalen-Johansen cumulative incidence: {table.n_subjects:,} subjects"
-    return CumulativeIncidence(title, curves, table.notes, interval, 1)
+    return CumulativeIncidence(title, "cumulative incidence", curves, table.notes, interval, 1)
 
 
 def _first_of_event_and_death(table: EventTable) -> tuple[Spells, pd.Categorical]:

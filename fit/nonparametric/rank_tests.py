@@ -9,9 +9,9 @@ from scipy import special
 
 from ... import events
 from ...events import EventTable
+from ...model.display import Content, Displayed
 from ...model.errors import InputError, shown
 from .risk import By, Outcome, Tally, check_choice, grouping, spells_of, split
-from .steps import text_of
 
 MAX_COMPARED = 100
 
@@ -24,7 +24,7 @@ _TESTS = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RankTest:
+class RankTest(Displayed):
     """A chi-square test that the groups share one hazard."""
 
     name: str
@@ -40,9 +40,13 @@ class RankTest:
     def summary(self) -> pd.DataFrame:
         return self.groups.copy()
 
-    def __repr__(self) -> str:
+    @property
+    def heading(self) -> str:
         result = f"chi-square {self.statistic:.4g} on {self.df} df, p = {self.p_value:.3g}"
-        return "\n".join([f"{self.name} test: {result}", text_of(self.groups), *self.notes])
+        return f"{self.name} test: {result}"
+
+    def _content(self) -> Content:
+        return [self.heading, self.groups, *self.notes]
 
 
 def log_rank(

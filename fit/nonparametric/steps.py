@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ...model.display import Content, Displayed
 from ...model.errors import InputError, shown
 from ...model.symbols import Floats
 from ..summary import check_level
@@ -48,10 +49,6 @@ def limits(
     )
 
 
-def text_of(frame: pd.DataFrame) -> str:
-    return frame.to_string(float_format="{:.4g}".format, na_rep="-", max_rows=60)
-
-
 class Steps(NamedTuple):
     """One curve. `estimate` and `se` hold their values at 0, then those from each of its times."""
 
@@ -67,7 +64,7 @@ class Steps(NamedTuple):
         return np.inf if self.is_complete else self.tally.stops[-1]
 
 
-class StepEstimate:
+class StepEstimate(Displayed):
     """A curve for each group. Past the end of follow-up it is NaN, unless everyone has died."""
 
     levels: tuple[str, ...] = ("group",)
@@ -75,6 +72,7 @@ class StepEstimate:
     def __init__(
         self,
         title: str,
+        quantity: str,
         curves: Mapping[tuple[str, ...], Steps],
         notes: Sequence[str],
         interval: Interval = "log",
@@ -82,6 +80,7 @@ class StepEstimate:
     ) -> None:
         check_choice("interval", interval, ("log-log", "log", "plain"))
         self.title, self.curves, self.interval, self._most = title, dict(curves), interval, most
+        self.quantity = quantity
         risks = (note for key, steps in curves.items() for note in steps.tally.notes(key[0]))
         self.notes = list(dict.fromkeys([*notes, *risks]))
 
@@ -91,9 +90,11 @@ class StepEstimate:
         `events` counts those up to the time.
         """
         asked = None if times is None else check_times("times", times)
-        return self._joined([self._table(steps, asked, level) for steps in self.curves.values()])
+        return self._joined(
+            [self.curve_table(steps, asked, level) for steps in self.curves.values()]
+        )
 
-    def _table(self, steps: Steps, times: Floats | None, level: float) -> pd.DataFrame:
+    def curve_table(self, steps: Steps, times: Floats | None, level: float) -> pd.DataFrame:
         tally, events = steps.tally, steps.tally.events.cumsum()
         if times is None:
             times, at_risk, estimate, se = (
@@ -119,13 +120,13 @@ class StepEstimate:
         keys = [key[first:] for key in self.curves]
         return pd.concat(frames, keys=keys, names=list(self.levels[first:]))
 
-    def _overview(self) -> list[str]:
+    def _overview(self) -> list[pd.DataFrame]:
         """The curves at a few round times."""
         end = max(steps.tally.stops[-1] for steps in self.curves.values())
         power = 10.0 ** np.floor(np.log10(end / 7))
         step = next(power * k for k in (1, 2, 5, 10) if end / (power * k) < 8)
-        return [text_of(self.summary((step * np.arange(1, end // step + 1)).round(15)))]
+        return [self.summary((step * np.arange(1, end // step + 1)).round(15))]
 
-    def __repr__(self) -> str:
+    def _content(self) -> Content:
         heading = f"{self.title}, with 95% {self.interval} intervals"
-        return "\n".join([heading, *self._overview(), *self.notes])
+        return [heading, *self._overview(), *self.notes]

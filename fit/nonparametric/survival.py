@@ -12,7 +12,7 @@ from ...model.errors import InputError, shown
 from ...model.symbols import Floats
 from ..spells import Spells
 from .risk import By, Outcome, Tally, grouping, spells_of, split
-from .steps import Interval, StepEstimate, Steps, check_times, limits, text_of
+from .steps import Interval, StepEstimate, Steps, check_times, limits
 
 _ROUNDING = 1e-10
 
@@ -46,11 +46,11 @@ class KaplanMeier(StepEstimate):
             frames.append(pd.DataFrame(found, pd.Index(ends, name="time")))
         return self._joined(frames)
 
-    def _overview(self) -> list[str]:
+    def _overview(self) -> list[pd.DataFrame]:
         medians = self.quantiles(0.5).rename(columns={"estimate": "median"})
-        medians.index = pd.Index([key[0] for key in self.curves])
+        medians.index = pd.Index([key[0] for key in self.curves], name="group")
         medians.insert(0, "events", [int(x.tally.events.sum()) for x in self.curves.values()])
-        return [*super()._overview(), "", text_of(medians)]
+        return [*super()._overview(), medians]
 
 
 def _crossings(tally: Tally, curve: Floats, heights: Floats) -> Floats:
@@ -100,7 +100,9 @@ def kaplan_meier(
     table = events.read(table)
     spells, notes = spells_of(table, outcome)
     curves = {key: _product_limit(tally) for key, tally in _tallies(table, by, spells)}
-    return KaplanMeier(_title("Kaplan-Meier survival", table, outcome), curves, notes, interval, 1)
+    return KaplanMeier(
+        _title("Kaplan-Meier survival", table, outcome), "survival", curves, notes, interval, 1
+    )
 
 
 def empirical_survival(
@@ -126,4 +128,6 @@ def nelson_aalen(table: EventTable, by: By = None, *, outcome: Outcome = "death"
     for key, tally in _tallies(table, by, spells):
         total, variance = (np.append(0, np.cumsum(tally.events / tally.at_risk**k)) for k in (1, 2))
         curves[key] = Steps(tally, total, np.sqrt(variance))
-    return StepEstimate(_title("Nelson-Aalen cumulative hazard", table, outcome), curves, notes)
+    return StepEstimate(
+        _title("Nelson-Aalen cumulative hazard", table, outcome), "cumulative hazard", curves, notes
+    )

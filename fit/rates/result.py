@@ -11,14 +11,15 @@ import pandas as pd
 from ... import events
 from ...events import EventTable, Terms
 from ...events.problems import listed
+from ...model.display import Content, Displayed
 from ...model.errors import InputError
 from ...model.symbols import Floats
 from ..sampling.diagnostics import ConvergenceWarning
-from ..summary import wald_summary
+from ..summary import wald_summary, with_ratios
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RateFit:
+class RateFit(Displayed):
     """Log ratios by `names`. If none exists they are NaN, and `message` says why."""
 
     title: str
@@ -49,10 +50,9 @@ class RateFit:
         index = pd.Index(self.names, object, name="term")
         return wald_summary(index, self.estimates, self.se, level)
 
-    def __repr__(self) -> str:
+    def _content(self) -> Content:
         details = "; ".join(f"{name} {value:.4g}" for name, value in self.details.items())
-        lines = [self.title, self.summary().to_string(), details, self.message, *self.table.notes]
-        return "\n".join(filter(None, lines))
+        return [self.title, with_ratios(self.summary()), details, self.message, *self.table.notes]
 
 
 def baseline_terms(table: EventTable, formula: Terms, method: str) -> events.Covariates:

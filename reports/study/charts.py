@@ -15,7 +15,8 @@ _Z = 1.96
 Drawer = Callable[[str, list[float], Sequence[Performance]], Iterator[Series]]
 
 
-def charts(result: StudyResult) -> Iterator[Chart]:
+def charts(result: StudyResult) -> dict[str, Chart]:
+    """By name, those of the four figures that have anything to show."""
     axis, level = _axis(result), 100 * result.level
 
     def estimates(name: str, x: list[float], rows: Sequence[Performance]) -> Iterator[Series]:
@@ -38,14 +39,15 @@ def charts(result: StudyResult) -> Iterator[Chart]:
         yield _line(f"{aim:g}%", x, [aim] * len(x), "dashed")
 
     caption = "Mean estimates, beside the truth of each method's own estimand and its limit."
-    yield from _chart(result, axis, "estimate", estimates, caption)
+    drawn = {"estimates": _chart(result, axis, "estimate", estimates, caption)}
     caption = "How often the interval holds the truth of the method's own estimand."
-    yield from _chart(result, axis, "coverage, %", coverage, caption)
+    drawn["coverage"] = _chart(result, axis, "coverage, %", coverage, caption)
     caption = "The spread of the estimates, beside the standard error that the method reports."
-    yield from _chart(result, axis, "standard error", errors, caption)
+    drawn["errors"] = _chart(result, axis, "standard error", errors, caption)
     sizes = {scenario.point["n"] for scenario in result.scenarios}
     caption = "Power: how often the test finds an effect. A failed fit finds none."
-    yield from _chart(result, "n" if len(sizes) > 1 else axis, "rejected, %", power, caption)
+    drawn["power"] = _chart(result, "n" if len(sizes) > 1 else axis, "rejected, %", power, caption)
+    return {name: chart for name, chart in drawn.items() if chart.panels}
 
 
 def _axis(result: StudyResult) -> str:
@@ -55,9 +57,7 @@ def _axis(result: StudyResult) -> str:
     return max(counts, key=lambda key: counts[key] + 0.5 * (key != "n" and counts[key] > 1))
 
 
-def _chart(
-    result: StudyResult, axis: str, y_label: str, draw: Drawer, caption: str
-) -> Iterator[Chart]:
+def _chart(result: StudyResult, axis: str, y_label: str, draw: Drawer, caption: str) -> Chart:
     first = result.point(1)
     others = [
         k for k in first if k != axis and any(x.point[k] != first[k] for x in result.scenarios)
@@ -77,11 +77,10 @@ def _chart(
         if any(one.style == "points" for one in series):
             panels.append(Panel(title, axis, y_label, series))
     cut = f" Only the first {_CURVES} of {len(curves)} curves are drawn." * (len(curves) > _CURVES)
-    if panels:
-        names = {method.name for method in result.methods}
-        scale = _common_scale([panel for panel in panels if panel.title in names])
-        panels = [replace(x, series=[*x.series, *scale]) if x.title in names else x for x in panels]
-        yield Chart(f"{caption} Bars are 95% Monte Carlo intervals.{cut}", panels)
+    names = {method.name for method in result.methods}
+    scale = _common_scale([panel for panel in panels if panel.title in names])
+    panels = [replace(x, series=[*x.series, *scale]) if x.title in names else x for x in panels]
+    return Chart(f"{caption} Bars are 95% Monte Carlo intervals.{cut}", panels)
 
 
 def _common_scale(panels: Sequence[Panel]) -> list[Series]:

@@ -122,7 +122,7 @@ def _adjusted(options: Mapping[str, Any]) -> str:
 
 
 def _figures(result: StudyResult) -> Iterator[Block]:
-    if drawn := list(charts(result)):
+    if drawn := charts(result).values():
         yield Heading("Figures")
         yield from drawn
 

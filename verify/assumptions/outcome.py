@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from ...events import Covariates, EventTable, Terms, covariates
 from ...fit import cox_arrays
+from ...model.display import Content, Displayed
 from ...model.symbols import Floats
 from ..charts import Chart
 
@@ -69,8 +71,8 @@ class Assumption:
     test: Callable[[Data], Finding]
 
 
-@dataclass(frozen=True)
-class CheckResult:
+@dataclass(frozen=True, repr=False)
+class CheckResult(Displayed):
     id: str
     question: str
     method: str
@@ -87,9 +89,23 @@ class CheckResult:
     details: Mapping[str, Any] = field(default_factory=dict)
     charts: Sequence[Chart] = ()
 
+    @property
+    def outcome(self) -> str:
+        return "not tested" if self.p_value is None else "not " * (not self.rejected) + "rejected"
+
+    def _content(self) -> Content:
+        test = ""
+        if self.p_value is not None:
+            test = (
+                f"Statistic {self.statistic:.4g} on {self.df} df, p = {self.p_value:.2g}, adjusted "
+                f"{self.adjusted_p_value:.2g}: the assumption is {self.outcome}."
+            )
+        advice = f"Next: {self.advice}" * self.rejected
+        return [f"{self.id}: {self.question}", self.method, test, self.summary, advice]
+
 
 @dataclass(frozen=True, repr=False)
-class Assessment:
+class Assessment(Displayed):
     data: str
     formula: str
     level: float
@@ -105,20 +121,36 @@ class Assessment:
 
     @property
     def conclusion(self) -> list[str]:
-        lines = [f"Ruled out: {x} ({', '.join(ids)})." for x, ids in self.ruled_out.items()]
+        lines = [f"Ruled out: {x}, by {', '.join(ids)}." for x, ids in self.ruled_out.items()]
         if self.standing:
             lines.append(
                 f"Not ruled out, which is not the same as confirmed: {'; '.join(self.standing)}."
             )
         return lines or ["No check could be made on these data."]
 
-    def __repr__(self) -> str:
-        lines = [self.data, f"{'check':<26} {'p':>8} {'adjusted':>9}"]
+    def summary(self) -> pd.DataFrame:
+        """By check: its statistic, df, p-value before and after adjustment, and outcome."""
+        columns = ("statistic", "df", "p_value", "adjusted_p_value")
+        numbers = {name: [getattr(one, name) for one in self.checks] for name in columns}
+        frame = pd.DataFrame(
+            numbers, pd.Index([x.id for x in self.checks], name="check"), dtype=float
+        )
+        return frame.assign(outcome=[one.outcome for one in self.checks])
+
+    def _content(self) -> Content:
+        reasons: dict[str, list[str]] = {}
         for one in self.checks:
             if one.p_value is None:
-                lines.append(f"{one.id:<26} {one.summary}")
-            else:
-                numbers = f"{one.p_value:>8.2g} {one.adjusted_p_value:>9.2g}"
-                lines.append(f"{one.id:<26} {numbers}{'  rejected' * one.rejected}")
+                reasons.setdefault(one.summary, []).append(one.id)
         advice = dict.fromkeys(f"Next: {one.advice}" for one in self.checks if one.rejected)
-        return "\n".join([*lines, "", *self.conclusion, *advice, *self.notes])
+        return [
+            self.data,
+            self.summary().dropna(),
+            *(
+                f"{', '.join(ids)}: {reason[0].lower()}{reason[1:]}"
+                for reason, ids in reasons.items()
+            ),
+            *self.conclusion,
+            *advice,
+            *self.notes,
+        ]

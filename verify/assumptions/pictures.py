@@ -1,5 +1,7 @@
 """The picture that most checks share: observed over expected occurrences, by group."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
@@ -7,6 +9,7 @@ from scipy import stats
 from ...model.symbols import Floats
 from ..charts import Chart, Panel, Series
 
+_GREY = 7
 _BARS = "Bars are 95% Poisson intervals, one by one; they are a guide, and not the test."
 
 
@@ -37,10 +40,10 @@ def binned(
 
 def ratio_panel(title: str, x_label: str, *series: Series) -> Panel:
     xs = [x for one in series for x in one.x] or [0, 1]
-    flat = Series(
-        "if the assumption holds", [min(xs), max(xs)], [1, 1], "dashed", group=len(series)
-    )
-    return Panel(title, x_label, "observed / expected", [*series, flat])
+    flat = Series("if the assumption holds", [min(xs), max(xs)], [1, 1], "dashed", group=_GREY)
+    step = (max(xs) - min(xs)) / 80  # so that bars at one x do not hide each other
+    apart = [replace(one, x=[x + k * step for x in one.x]) for k, one in enumerate(series)]
+    return Panel(title, x_label, "observed / expected", [*apart, flat])
 
 
 def ratio_chart(caption: str, *panels: Panel) -> Chart:

@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from ...model.display import Displayed
+
 
 @dataclass(frozen=True)
 class Performance:
@@ -95,8 +97,8 @@ class Failure:
     seed: int
 
 
-@dataclass(frozen=True)
-class StudyResult:
+@dataclass(frozen=True, repr=False)
+class StudyResult(Displayed):
     title: str
     command: str
     seed: int
