@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from . import cells
 from .histories import Rows
+from .levels import check_twins
 from .problems import Problems
 
 _ALIVE = ("0", "censored")
@@ -19,6 +20,7 @@ def decode(column: pd.Series) -> tuple[NDArray[np.int64], pd.Index]:
         r"^(\d+)[.,]0+$", r"\1", regex=True
     )
     position, causes = pd.factorize(names.mask(names.str.lower().isin(_ALIVE)))
+    check_twins(str(column.name), causes)
     return np.append(position, -1)[index], pd.Index(causes, dtype=str)
 
 

@@ -127,6 +127,14 @@ def subjects(column: pd.Series) -> tuple[NDArray[np.int64], NDArray[Any]]:
         if ((floats == np.floor(floats)) & (np.abs(floats) < 2**63)).all():
             return _ranked(column.to_numpy(np.int64))
     values = text(column)
+    # A subject's rows are usually adjacent, so only the first of each run is looked at.
+    changes = pc.not_equal(values[1:], values[:-1]).fill_null(True)
+    new = np.append(True, changes.to_numpy(zero_copy_only=False))
+    index, labels = _labelled(values.filter(new))
+    return index[np.cumsum(new) - 1], labels
+
+
+def _labelled(values: Any) -> tuple[NDArray[np.int64], NDArray[Any]]:
     if not values.null_count and pc.all(pc.ascii_is_decimal(values)).as_py():
         length = pc.binary_length(values).to_numpy()
         padded = pc.starts_with(values, "0").to_numpy(zero_copy_only=False) & (length > 1)

@@ -1,7 +1,6 @@
 """Turning covariates into columns of numbers, the same way for new subjects as for the data."""
 
 import re
-import unicodedata
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from ..model.symbols import Floats
 from . import formulas
 from .cells import NUMBER
 from .formulas import MAX_COLUMNS, Parsed, Terms
+from .levels import check_twins
 from .problems import listed
 
 Data: TypeAlias = Mapping[str, Any]
@@ -165,11 +165,7 @@ def _check_spelling(name: str, labels: list[str]) -> None:
     measured = len(numbers) > 8 or any("." in number for number in numbers)
     if odd and measured and len(numbers) > len(odd):
         raise InputError(f"{name} holds numbers, but also {listed([*map(repr, odd)], 5)}: {advice}")
-    seen: dict[str, str] = {}
-    for label in odd:
-        twin = seen.setdefault(unicodedata.normalize("NFKC", label).lower().rstrip("."), label)
-        if twin != label:
-            raise InputError(f"{name} has both {twin!r} and {label!r}: {advice}")
+    check_twins(name, odd, advice)
 
 
 def _check_levels(levels: Mapping[str, Sequence[str]]) -> None:

@@ -1,30 +1,29 @@
-"""Files of rows and columns: CSV, TSV, Parquet and xlsx."""
+"""The cells of a CSV, TSV, Parquet or xlsx file."""
 
 import csv
 import importlib.util
-import io
 import re
+import warnings
 import zipfile
-from collections.abc import Iterable, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from ..model.errors import InputError, suggestion
-from ..model.files import FilePath, replacing
 from . import cells
 from .problems import listed
 from .roles import ROLES, Columns, folded
-from .table import EventTable
 
 SEPARATORS = ",;\t|"
 HEADER_SEARCH_ROWS = 50
-MAX_SHEET_ROWS = 1_048_575
+MAX_WORKBOOK_BYTES = 2_000_000_000
 PARQUET = (".parquet", ".pq")
 
 
@@ -42,7 +41,14 @@ def load(path: Path, columns: Columns, sheet: str | None, decimal: str | None) -
         raise InputError(str(error.strerror or error)) from None
     except UnicodeDecodeError:
         raise InputError("not UTF-8 text; save it as CSV UTF-8, xlsx or Parquet") from None
-    except (pa.ArrowException, csv.Error, zipfile.BadZipFile, KeyError) as error:
+    except (
+        pa.ArrowException,
+        csv.Error,
+        zipfile.BadZipFile,
+        zlib.error,
+        KeyError,
+        SyntaxError,
+    ) as error:
         hint = "; save it as UTF-8" if "UTF8" in str(error) else ""
         raise InputError(f"cannot be read: {str(error)[:300]}{hint}") from None
 
@@ -50,7 +56,11 @@ def load(path: Path, columns: Columns, sheet: str | None, decimal: str | None) -
 def _header(rows: Iterable[Sequence[Any]], names: set[str]) -> tuple[int, int, int]:
     """The row that names the most roles: their number, its width, and minus its position."""
     scores = (
-        (len(names.intersection(map(folded, row))), sum(cell != "" for cell in row), -position)
+        (
+            len(names.intersection(map(folded, row))),
+            sum(x not in ("", None) for x in row),
+            -position,
+        )
         for position, row in enumerate(rows)
     )
     return max(scores, default=(0, 0, 0))
@@ -81,14 +91,15 @@ def _load_text(path: Path, names: set[str], columns: Columns, decimal: str | Non
         for at, header in enumerate(headers)
     ]
     try:
-        frame = _parse(path, separator, above, numeric)
-    except pa.ArrowInvalid:  # text further down
-        frame = _parse(path, separator, above, [False] * len(headers))
+        frame = _parse(path, separator, above, numeric, tidy=True)
+    except pa.ArrowInvalid:  # text further down, or a row of another length
+        frame = _parse(path, separator, above, [False] * len(headers), tidy=False)
     frame.attrs["decimal"] = decimal
     return frame.set_axis(headers, axis=1)
 
 
-def _parse(path: Path, separator: str, above: int, numeric: list[bool]) -> pd.DataFrame:
+def _parse(path: Path, separator: str, above: int, numeric: list[bool], tidy: bool) -> pd.DataFrame:
+    """A tidy file is read on all cores, which cannot number the rows that are at fault."""
     types = {str(at): pa.float64() if x else pa.large_string() for at, x in enumerate(numeric)}
     skipped, ragged = [], []
 
@@ -98,12 +109,12 @@ def _parse(path: Path, separator: str, above: int, numeric: list[bool]) -> pd.Da
 
     table = arrow_csv.read_csv(
         path,
-        arrow_csv.ReadOptions(skip_rows=above + 1, column_names=list(types), use_threads=False),
+        arrow_csv.ReadOptions(skip_rows=above + 1, column_names=list(types), use_threads=tidy),
         arrow_csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,
             ignore_empty_lines=False,
-            invalid_row_handler=uneven,
+            invalid_row_handler=None if tidy else uneven,
         ),
         arrow_csv.ConvertOptions(
             column_types=types, null_values=["", "NA"], strings_can_be_null=True
@@ -117,99 +128,46 @@ def _parse(path: Path, separator: str, above: int, numeric: list[bool]) -> pd.Da
     return frame.set_axis(rows.difference(skipped) if skipped else rows)
 
 
-def _need_openpyxl() -> None:
+def need_openpyxl() -> None:
     if importlib.util.find_spec("openpyxl") is None:
         raise InputError("xlsx files need openpyxl: pip install 'recurra[xlsx]'")
 
 
 def _load_sheet(path: Path, names: set[str], sheet: str | None) -> pd.DataFrame:
-    _need_openpyxl()
-    with pd.ExcelFile(path, engine="openpyxl") as book:
-        titles = [str(title) for title in book.sheet_names]
-        if sheet is not None and sheet not in titles:
-            raise InputError(f"there is no sheet {sheet!r}; {suggestion(sheet, titles)}")
-        options: dict[str, Any] = {"header": None, "dtype": object, "na_filter": False}
-        sheets = {
-            title: pd.read_excel(book, title, **options) for title in ([sheet] if sheet else titles)
+    """Not through pandas, which would pass off an error such as #DIV/0! as an empty cell."""
+    need_openpyxl()
+    from openpyxl import load_workbook
+
+    with zipfile.ZipFile(path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
+            raise InputError(f"it unpacks to more than the limit of {MAX_WORKBOOK_BYTES:,} bytes")
+    with (
+        warnings.catch_warnings(action="ignore"),  # about styles and extensions
+        closing(load_workbook(path, read_only=True, data_only=True)) as book,
+    ):
+        sheets: dict[str, Any] = {page.title: page for page in book.worksheets}
+        if sheet is not None and sheet not in sheets:
+            raise InputError(f"there is no sheet {sheet!r}; {suggestion(sheet, sheets)}")
+        scores = {
+            title: _header(islice(_rows(sheets[title]), HEADER_SEARCH_ROWS), names)
+            for title in (sheets if sheet is None else [sheet])
         }
-    scores = {
-        title: _header(frame.head(HEADER_SEARCH_ROWS).to_numpy().tolist(), names)
-        for title, frame in sheets.items()
-    }
-    with_data = [title for title in sheets if scores[title][0] > 1]
-    if len(with_data) > 1:
-        raise InputError(f"the sheets {listed(with_data)} all hold data: choose one with `sheet`")
-    title = max(sheets, key=scores.__getitem__)
-    frame, above = sheets[title], -scores[title][2]
+        if len(full := [title for title in scores if scores[title][0] > 1]) > 1:
+            raise InputError(f"the sheets {listed(full)} all hold data: choose one with `sheet`")
+        title = max(scores, key=scores.__getitem__)
+        frame = pd.DataFrame(_rows(sheets[title]), dtype=object)
     if frame.empty:
         raise InputError("the sheet is empty")
-    body = frame.iloc[above + 1 :].set_axis(frame.iloc[above].tolist(), axis=1)
+    above = -scores[title][2]
+    body = frame.iloc[above + 1 :].set_axis(
+        [x if x is not None else "" for x in frame.iloc[above]], axis=1
+    )
     return body.set_axis(body.index + 1)
 
 
-def write(table: EventTable, path: FilePath) -> None:
-    """Save a table as CSV, or as TSV, Parquet or xlsx if the name ends so. `read` gets it back."""
-    suffix = Path(path).suffix.lower()
-    ids = np.arange(1, table.n_subjects + 1) if table.given_ids is None else table.given_ids
-    frame = table.labelled_frame(ids, taken=set(ROLES) - {"time"})
-    _escape(frame, keep_factors=suffix in PARQUET)
-    with replacing(path) as draft:
-        if suffix in PARQUET:
-            frame.to_parquet(draft, index=False)
-        elif suffix == ".xlsx":
-            _need_openpyxl()
-            if len(frame) > MAX_SHEET_ROWS:
-                raise InputError(f"a sheet holds {MAX_SHEET_ROWS:,} rows: write CSV or Parquet")
-            _save_sheet(frame, draft)
-        else:
-            _save_text(frame, draft, "\t" if suffix == ".tsv" else ",")
-
-
-def _escape(frame: pd.DataFrame, keep_factors: bool) -> None:
-    for name in frame.columns:
-        column, label = frame[name], name in ("id", "cluster", "cause")
-        is_factor = isinstance(column.dtype, pd.CategoricalDtype)
-        if column.dtype.kind in "biuf" or (is_factor and keep_factors):
-            continue
-        index, levels = pd.factorize(column)
-        levels = pa.array(pd.Series(levels).astype(str), pa.large_string())
-        # One level that is plainly text is enough to keep a column from being read as numbers.
-        numeric = not label and not cells.matching(cells.escaped(levels, True), "^[^']").any()
-        safe = pd.array(cells.escaped(levels, numeric), "string[pyarrow]")
-        frame[name] = safe.take(index, allow_fill=True)
-    frame.columns = cells.escaped(pa.array(list(frame.columns))).to_pylist()
-
-
-def _save_text(frame: pd.DataFrame, path: Path, separator: str) -> None:
-    header = io.StringIO()
-    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(frame.columns)
-    options = arrow_csv.WriteOptions(include_header=False, delimiter=separator, batch_size=16384)
-    with path.open("wb") as file:
-        file.write(header.getvalue().encode())
-        arrow_csv.write_csv(pa.Table.from_pandas(frame, preserve_index=False), file, options)
-
-
-def _save_sheet(frame: pd.DataFrame, path: Path) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.utils.exceptions import IllegalCharacterError
-
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet("events")
-
-    def cell(value: Any) -> Any:
-        if pd.isna(value):
-            return None
-        if not isinstance(value, float) or np.isinf(value):
-            return str(value) if isinstance(value, float) else value
-        exact = WriteOnlyCell(sheet, repr(value))  # openpyxl alone would keep 16 digits of 17
-        exact.data_type = "n"
-        return exact
-
-    try:
-        sheet.append(list(frame.columns))
-        for row in frame.itertuples(index=False):
-            sheet.append([cell(value) for value in row])
-    except IllegalCharacterError:
-        raise InputError("a sheet cannot hold control characters: write CSV or Parquet") from None
-    book.save(path)
+def _rows(sheet: Any) -> Iterator[list[Any]]:
+    sheet.reset_dimensions()  # some programs state a wrong size
+    for row in sheet.values:
+        yield [
+            int(x) if isinstance(x, float) and x.is_integer() and abs(x) < 2**53 else x for x in row
+        ]

@@ -12,6 +12,7 @@ from ..model.errors import InputError, shown
 from ..model.symbols import Floats
 from .encoding import Data, Encoder, learn, level_name, request
 from .formulas import Terms
+from .levels import check_twins
 from .problems import listed
 from .table import EventTable, Excluded
 
@@ -81,8 +82,10 @@ def groups(table: EventTable, names: str | Sequence[str]) -> tuple[NDArray[np.in
         data["cluster"] = pd.Categorical(table.cluster)[table.subject]
     _refuse_missing(table, data, table.subject)
     group = np.zeros(table.n_rows, np.int64)
-    for values in data.values():
+    for name, values in data.items():
         codes, levels = pd.factorize(values, sort=True)
+        if name not in clusters:
+            check_twins(name, map(level_name, levels.tolist()))
         group = pd.factorize(group * len(levels) + codes, sort=True)[0]
     example = np.empty(group.max() + 1, np.int64)
     example[group] = np.arange(table.n_rows)

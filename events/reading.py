@@ -16,12 +16,15 @@ from ..model.symbols import Floats
 from . import causes, cells, files, histories, matrix
 from .formulas import Terms
 from .histories import Rows
+from .levels import in_stated_order
 from .problems import Problems, listed
 from .roles import ROLES, Columns, assign, check_columns
 from .status import Codes, Status
 from .table import DEATH, EVENT, EventTable
 
 _SUBJECT = re.compile(r"(pat|pt|u?subj)[ ._]?id|(patient|subject)[ ._]?(id)?", re.IGNORECASE)
+_TOTAL = re.compile(r"\s*(grand )?(total|sum)", re.IGNORECASE)
+_TOO_MANY_FOR_CHANCE = 10
 
 
 def read(
@@ -98,11 +101,10 @@ class _Reader:
         roles = assign(list(frame.columns), columns)
         self.decimal, self.size = decimal, len(frame)
         self.role: dict[str, Any] = {role: frame[name] for role, name in roles.items()}
-        self.covariates = {
-            _covariate_name(str(name)): cells.covariate(column, decimal)
-            for name, column in frame.items()
-            if name not in roles.values()
-        }
+        others = {str(x): y for x, y in frame.items() if x not in roles.values()}
+        covariates = in_stated_order({x: cells.covariate(y, decimal) for x, y in others.items()})
+        self.covariates = {_covariate_name(name): values for name, values in covariates.items()}
+        self.last_row = frame.iloc[-1:]
         self.subject, self.ids = np.arange(self.size), np.arange(1, self.size + 1)
         if "id" in roles:
             self.subject, self.ids = cells.subjects(self.role["id"])
@@ -120,6 +122,7 @@ class _Reader:
             raise InputError("codes describe a status column, and there is none")
         status = Status(role["status"], codes, problems) if "status" in role else None
         rows = self._intervals() if "upper" in role else self._rows(status)
+        self._check_not_totals(rows)
         labels = None
         if "cause" in role:
             rows.cause, labels = causes.decode(role["cause"])
@@ -223,6 +226,15 @@ class _Reader:
                     "if that column is a covariate, pass columns={'count': None}"
                 )
         return amount
+
+    def _check_not_totals(self, rows: Rows) -> None:
+        """A spreadsheet's last row of sums could pass for one more subject."""
+        others, last = rows.stop[:-1], rows.stop[-1]
+        if np.isclose(last, others.sum(), rtol=1e-9, atol=0) and last > others.max(initial=0):
+            labelled = any(_TOTAL.match(str(cell)) for cell in self.last_row.iloc[0])
+            if labelled or np.count_nonzero(others) >= _TOO_MANY_FOR_CHANCE:
+                row = self.last_row.index[0]
+                raise InputError(f"row {row} holds the totals of the rows above it: delete it")
 
     def _check_rows_are_subjects(self) -> None:
         """Without ids no history can contradict the codes, so an overlooked id would go unseen."""

@@ -17,6 +17,7 @@ from .symbols import Formula
 MAX_CHARACTERS = 2000
 MAX_DEPTH = 60
 MAX_EXPONENT = 1000
+MAX_SUM_DEGREE = 100
 MAX_BITS = 20_000
 DIGITS = 50
 
@@ -198,6 +199,21 @@ def to_sympy(node: Node, meaning: Mapping[str, Any]) -> Formula:
     return interpret(node, sp.Rational, {**SYMBOLIC, **meaning})
 
 
+def _total_degree(formula: Formula) -> Formula:
+    degrees = [_total_degree(part) for part in formula.args]
+    if formula.is_Pow and formula.exp.is_Rational:
+        return degrees[0] * abs(formula.exp)
+    return sum(degrees) if formula.is_Mul else max(degrees, default=int(formula.is_Symbol))
+
+
+def _sum(left: Formula, right: Formula) -> Formula:
+    """To learn the sign of a polynomial, sympy finds all the roots of its derivative."""
+    total = left + right
+    if total.is_Add and _total_degree(total) > MAX_SUM_DEGREE:
+        raise InputError(f"a sum has a degree above the limit of {MAX_SUM_DEGREE}")
+    return total
+
+
 def user_formula(text: str, variable: Formula, parameters: Mapping[str, Any]) -> Formula:
     """A formula in one variable, as given for a user's own family."""
     for name in parameters:
@@ -205,7 +221,7 @@ def user_formula(text: str, variable: Formula, parameters: Mapping[str, Any]) ->
             raise InputError(f"a parameter cannot be called {name!r}: the formula uses that name")
     meaning = {name: sp.sympify(value, strict=True) for name, value in parameters.items()}
     meaning |= {variable.name: variable, "pi": sp.pi}
-    formula = to_sympy(parse(text, meaning), meaning)
+    formula = to_sympy(parse(text, meaning), meaning | {"+": _sum, "-": lambda a, b: _sum(a, -b)})
     if formula.has(sp.zoo, sp.nan, sp.I):
         raise InputError(f"{shown(text)} is not a real, finite function of {variable.name}")
     return formula

@@ -184,3 +184,46 @@ def test_an_overlooked_id_is_not_taken_for_a_covariate():
     assert events.read(frame, {"id": "patid"}).n_subjects == 2
     assert events.read(frame, {"cluster": "patid"}).n_subjects == 3
     assert events.read(frame.assign(patid=[7, 8, 9])).n_subjects == 3
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_the_order_of_levels_is_kept(tmp_path, suffix):
+    dose = pd.Categorical(["high", "low", "mid", None], ["low", "mid", "high"])
+    table = events.read(pd.DataFrame({"time": [1, 2, 3, 4], "status": 0, "dose": dose}))
+    events.write(table, tmp_path / f"a.{suffix}")
+    found = events.read(tmp_path / f"a.{suffix}", drop_missing=True)
+    assert found.covariate_names == ["dose"]
+    assert events.covariates(found, "dose").names == ("dose[T.mid]", "dose[T.high]")
+
+
+def test_levels_in_two_orders_are_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"order\(x\) must give each level of x one number"):
+        read_text(tmp_path, "time,status,x,order(x)\n1,0,a,1\n2,0,a,2\n3,0,b,3\n")
+
+
+def test_a_row_of_totals_is_not_a_subject(tmp_path):
+    top = "id,time,count\n1,1.5,2\n2,2.5,1\n"
+    assert read_text(tmp_path, top + "3,4,3\n").n_subjects == 3
+    with pytest.raises(ValueError, match="row 4 holds the totals"):
+        read_text(tmp_path, top + "Total,4,3\n")
+    with pytest.raises(ValueError, match="row 12 holds the totals"):
+        read_text(tmp_path, top + "".join(f"{x},1,0\n" for x in range(3, 11)) + "Gesamt,12,3\n")
+
+
+def test_a_slip_in_typing_makes_no_cause_and_no_group(tmp_path):
+    with pytest.raises(ValueError, match="cause has both 'Cancer' and 'cancer'"):
+        read_text(tmp_path, "time,cause\n1,cancer\n2,Cancer\n")
+    with pytest.raises(ValueError, match="site has both 'Oslo' and 'oslo'"):
+        events.groups(read_text(tmp_path, "time,status,site\n1,0,Oslo\n2,0,oslo\n"), "site")
+
+
+def test_an_error_in_a_sheet_is_not_an_empty_cell(tmp_path):
+    frame = pd.DataFrame({"lower": [1, 2], "upper": [3, "#DIV/0!"]})
+    frame.to_excel(tmp_path / "a.xlsx", index=False)
+    with pytest.raises(ValueError, match=r"upper is not a number \(such as '#DIV/0!'"):
+        events.read(tmp_path / "a.xlsx")
+
+
+def test_a_name_cannot_promise_another_format(tmp_path):
+    with pytest.raises(ValueError, match=r"cannot write \.gz files"):
+        events.write(read_text(tmp_path, CLEAN), tmp_path / "a.csv.gz")

@@ -1,3 +1,4 @@
+import os
 import pickle
 
 import pytest
@@ -104,11 +105,21 @@ def test_a_file_saved_on_windows_reads_the_same(gmpp, tmp_path):
         (b"kind = ", "not valid TOML"),
         ("kind = 'gmpp'".encode("utf-16"), "save it as UTF-8"),
         (b"a = " + b"[" * 5000, "nested too deeply"),
+        (b"a = " + b"[" * 31 + b"]" * 31, "the limit is 30 levels"),
+        (b"a." * 400_000 + b"a = 1", "the limit is 30 levels"),
         (b"#" * 1_000_001, "larger than the limit"),
+        ("\ralpha =\xa01".encode(), r"line 2.*'alpha =\\xa01'"),
     ],
-    ids=["syntax", "utf-16", "nesting", "size"],
+    ids=["syntax", "utf-16", "nesting", "depth", "long key", "size", "no-break space"],
 )
 def test_unreadable_files_are_refused_by_cause(tmp_path, content, message):
     (tmp_path / "bad.toml").write_bytes(content)
     with pytest.raises(model.InputError, match=message):
         model.load(tmp_path / "bad.toml")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs permissions")
+def test_a_private_file_stays_private_when_replaced(gmpp, tmp_path):
+    (tmp_path / "a.toml").touch(0o600)
+    model.save(gmpp, tmp_path / "a.toml")
+    assert (tmp_path / "a.toml").stat().st_mode & 0o777 == 0o600
