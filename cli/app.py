@@ -17,7 +17,7 @@ from .terminal import complain, errors, output
 from .verify import verify
 
 COMMANDS = (verify, simulate, derive, calibrate, fit, check, study)
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT = 2
 
 
 def run(arguments: list[str] | None) -> int:
@@ -37,9 +37,9 @@ def run(arguments: list[str] | None) -> int:
             raise
         complain(in_options(str(error)))
         return BAD_INPUT
-    except KeyboardInterrupt:
-        errors.print("Interrupted.")
-        return INTERRUPTED
+    except MemoryError:
+        complain("out of memory: use fewer subjects, draws or workers")
+        return BAD_INPUT
 
 
 def _app() -> App:

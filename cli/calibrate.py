@@ -27,10 +27,10 @@ def calibrate(
     from .. import verify
     from ..model import load
     from ..verify.evidence import Run
-    from .outputs import check_outputs
+    from .outputs import check_outputs, saved_work
     from .results import finish
 
-    check_outputs([report, json], [model])
+    check_outputs([report, json], [model, *saved_work(checkpoint)])
     with progress_display() as progress:
         result = verify.calibrate(
             load(model),

@@ -89,6 +89,7 @@ def in_options(message: str) -> str:
         "trim_overlaps=True": "--trim-overlaps",
         "read the data with drop_missing set to the formula": "pass --drop-missing",
         "columns={'cause': None}": "--columns cause=",
+        "columns={'count': None}": "--columns count=",
         "read the data with columns={'death': 'status'}": "pass --columns death=status",
         "fit.bayes with baseline='gamma-process'": "--method bayes --baseline gamma-process",
         "use fit.bayes": "use --method bayes",

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from .data import DataFile, Formula, Reading, command_line, in_options, pairs
 from .options import SEED, Jobs, Json, Report, Seed
-from .terminal import progress_display, say
+from .terminal import say
 
 _Text = str | None
 _FREE = {"ml": "nonparametric", "bayes": "gamma-process"}
@@ -137,11 +137,11 @@ def _analysed(result: Any, against: str | None, fitted: Any, seed: int) -> Any:
 
 def _write(analysis: Any, command: str, report: Path | None, json: Path | None, jobs: int) -> None:
     from .. import reports
+    from .results import write_reports
 
     if json:
         reports.write_json(reports.fit_record(analysis, command), json, "fit")
         say(f"Wrote {json}")
     if report:
-        with progress_display() as progress:
-            reports.write_pdf(reports.fit_document(analysis, command), report, jobs, progress)
+        write_reports(reports.fit_document(analysis, command), [report], jobs)
         say(f"Wrote {report}")

@@ -9,7 +9,7 @@ from rich.table import Column, Table
 
 from .. import reports
 from ..model.files import replacing
-from ..reports.document import Span
+from ..reports.document import Document, Span
 from ..reports.verdicts import badge, caught, explanation, failures, overview
 from ..verify.evidence import Run
 from .terminal import output, progress_display, say, text
@@ -23,15 +23,20 @@ def finish(run: Run, pdfs: Sequence[Path], json: Path | None, jobs: int) -> int:
     if json:
         reports.write_json(run, json)
         say(f"Wrote {json}")
+    if pdfs:
+        write_reports(reports.run_document(run), pdfs, jobs)
     for path in pdfs:
-        if path is pdfs[0]:
-            with progress_display() as progress:
-                reports.write_pdf(reports.run_document(run), path, jobs, progress)
-        else:
-            with replacing(path) as draft:
-                shutil.copyfile(pdfs[0], draft)
         say(f"Wrote {path}")
     return 0 if run.passed else 1
+
+
+def write_reports(document: Document, paths: Sequence[Path], jobs: int) -> None:
+    """Typeset once, and copy to the other paths."""
+    with progress_display() as progress:
+        reports.write_pdf(document, paths[0], jobs, progress)
+    for path in paths[1:]:
+        with replacing(path) as draft:
+            shutil.copyfile(paths[0], draft)
 
 
 def _show(run: Run) -> None:

@@ -14,16 +14,23 @@ def simulate(
     /,
     *,
     n: Annotated[int, Parameter(name=["--subjects", "-n"], help="The number of subjects.")],
-    out: Annotated[Path, Parameter(name=["--out", "-o"], help="The CSV file to write.")],
+    out: Annotated[
+        Path,
+        Parameter(
+            name=["--out", "-o"], help="The file to write: CSV, TSV, Parquet or xlsx, by its name."
+        ),
+    ],
     seed: Seed = SEED,
     jobs: Jobs = 1,
 ) -> None:
     """Draw event histories from a model."""
     from .. import events, sim
+    from ..events.writing import check_format
     from ..model import load
     from ..reports.text import counted
     from .outputs import check_outputs
 
+    check_format(out)
     check_outputs([out], [model])
     table = sim.simulate(load(model), n=n, seed=seed, jobs=jobs)
     events.write(table, out)

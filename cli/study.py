@@ -1,5 +1,6 @@
 """recurra study"""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,39 +34,55 @@ def study(
     scheduler: Scheduler = None,
     report: Report = None,
     json: Json = None,
-) -> None:
+) -> int:
     """Run a simulation study: the bias, coverage and power of analyses under a model.
 
     A function that the study file names is imported and run, so run only files that you trust.
+    The exit status is 1 if a method gave no estimate at all.
     """
     from .. import reports
-    from ..model import InputError
-    from ..verify.study.run import FILE_NAME, JSON, OUTPUTS, REPORT, run_study
-    from .outputs import check_outputs
+    from ..verify.study.run import JSON, OUTPUTS, REPORT, run_study
+    from .outputs import same_file
+    from .results import write_reports
 
+    # A path that is the folder's own report or summary needs no copy.
     pdfs, jsons = (
-        list({x.resolve(): x for x in (out / own, more) if x}.values())
+        [out / own, *([more] if more and not same_file(more, out / own) else [])]
         for own, more in ((REPORT, report), (JSON, json))
     )
     copies = [*pdfs[1:], *jsons[1:]]
-    for path in [study, *copies]:
-        if path.resolve().parent == out.resolve() and path.name in (FILE_NAME, *OUTPUTS):
-            raise InputError(f"cannot use {path}: the study writes a file of that name")
-    # The folder itself is yet to be made.
-    check_outputs(
-        [x for x in copies if out.exists() or x.resolve().parent != out.resolve()], [study]
-    )
+    _check_paths(study, out, copies)
     with progress_display() as progress:
         options = {"replicates": replicates, "seed": seed, "scheduler": scheduler}
         result = run_study(study, out, jobs=workers(jobs), progress=progress, **options)
-        for path in jsons:
-            reports.write_json(result, path, "study")
-        for path in pdfs:
-            reports.write_pdf(reports.study_document(result), path, workers(jobs), progress)
     _show(result)
+    for path in jsons:
+        reports.write_json(result, path, "study")
+    write_reports(reports.study_document(result), pdfs, workers(jobs))
     say(f"Wrote {', '.join(name for name in OUTPUTS if (out / name).exists())} in {out}")
     for path in copies:
         say(f"Wrote {path}")
+    working = {row.method for row in result.performance if row.failed < row.replicates}
+    broken = [method.name for method in result.methods if method.name not in working]
+    for name in broken:
+        say(f"Failed: {name} gave no estimate in any replicate", "bold red")
+    return 1 if broken else 0
+
+
+def _check_paths(study: Path, out: Path, copies: list[Path]) -> None:
+    from ..model import InputError
+    from ..verify.study.run import FILE_NAME, MODELS, OUTPUTS
+    from .outputs import check_outputs, same_file, with_named_files
+
+    inputs = list(with_named_files(study))
+    own = [*(out / name for name in (FILE_NAME, *OUTPUTS)), *out.glob(f"{MODELS}/scenario-*.toml")]
+    for path in [*inputs, *copies]:
+        if any(same_file(path, other) for other in [out, *own]):
+            raise InputError(f"cannot use {path}: the study writes its results there")
+    # The folder itself may be yet to be made.
+    check_outputs(
+        [x for x in copies if os.path.lexists(out) or not same_file(x.parent, out)], inputs
+    )
 
 
 def _show(result: "StudyResult") -> None:

@@ -1,7 +1,5 @@
 """recurra verify"""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -28,12 +26,13 @@ def verify(
     With no claims named, run the built-in ones and the calibration, and write recurra-report.pdf.
     """
     from ..verify import run
-    from .outputs import check_outputs
+    from .outputs import check_outputs, saved_work, with_named_files
     from .results import finish
 
     wanted = filter(None, [report, None if claims else DEFAULT_REPORT])
     pdfs = list({path.absolute(): path for path in wanted}.values())
-    check_outputs([*pdfs, json], _inputs(claims))
+    inputs = [path for name in claims for path in with_named_files(Path(name))]
+    check_outputs([*pdfs, json], [*inputs, *saved_work(checkpoint)])
     with progress_display() as progress:
         result = run(
             claims,
@@ -45,15 +44,3 @@ def verify(
             checkpoint=checkpoint,
         )
     return finish(result, pdfs, json, workers(jobs))
-
-
-def _inputs(claims: Sequence[str]) -> Iterator[Path]:
-    """Each claim file, and the model files that it names."""
-    from ..model.files import read_toml
-
-    for path in map(Path, claims):
-        yield path
-        # What is not a well-formed claim file is an id, or is refused with its reason by the run.
-        with suppress(ValueError, KeyError, TypeError):
-            models = [table["model"] for table in read_toml(path)["claim"]]
-            yield from [path.parent / model for model in models if isinstance(model, str)]

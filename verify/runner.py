@@ -62,7 +62,7 @@ class Runner:
             yield from on_cluster(labelled, tasks, self.scheduler)
         elif workers == 1:
             with threadpool_limits(1):  # as on a worker, since threads change how sums round
-                yield from map(labelled, tasks)
+                yield from (uninterrupted(labelled, task) for task in tasks)
         else:
             yield from _on_processes(labelled, tasks, workers)
 
@@ -106,6 +106,35 @@ def run_tasks(
 
 def _labelled(function: Callable[[T], R], task: tuple[Any, T]) -> tuple[Any, R]:
     return task[0], function(task[1])
+
+
+def uninterrupted(function: Callable[[T], R], task: T) -> R:
+    """A task's result, unless Ctrl-C came meanwhile.
+
+    numba and imports turn a KeyboardInterrupt into other errors, which a task would report, and a
+    checkpoint keep, as a failed fit.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return function(task)
+    raised: list[BaseException] = []
+    handlers = {x: y for x in (signal.SIGINT, signal.SIGTERM) if callable(y := signal.getsignal(x))}
+
+    def noting(number: Any, frame: Any) -> None:
+        try:
+            handlers[number](number, frame)
+        except BaseException as error:
+            raised.append(error)
+            raise
+
+    try:
+        for number in handlers:
+            signal.signal(number, noting)
+        return function(task)
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if raised:
+            raise raised[0] from None
 
 
 def _on_processes(function: Callable[[T], R], tasks: Iterable[T], workers: int) -> Iterator[R]:

@@ -82,11 +82,16 @@ def test_calibrate_reports_its_ranks(recurra, project):
         ("verify absent.toml", "absent.toml"),
         ("verify sinha/none", "sinha/none"),
         ("verify gmpp.toml", "gmpp.toml"),
-        ("verify --json absent/a.json", "cannot write absent/a.json"),
+        ("verify --json absent/a.json", "cannot write absent/a.json: there is no folder absent"),
         ("verify --report .", "not a regular file"),
         ("verify --json recurra-report.pdf", "two outputs"),
         ("verify claims.toml --json ./claims.toml", "is an input"),
         ("verify claims.toml --report gmpp.toml", "is an input"),
+        ("verify --checkpoint . --json checkpoint.sqlite", "is an input"),
+        ("study study.toml --out new --json gmpp.toml", "is an input"),
+        ("study study.toml --out new --report new", "the study writes its results there"),
+        ("study study.toml --out gmpp.toml/new", "gmpp.toml is not a folder"),
+        ("check absent.csv --require frailty", "did you mean 'frailty-law'"),
         ("simulate gmpp.toml -n 5", "--out"),
         ("simulate gmpp.toml -n many -o a.csv", "many"),
         ("simulate gmpp.toml -n -5 -o a.csv", "-5"),
@@ -120,3 +125,31 @@ def test_an_interrupt_keeps_the_earlier_report(recurra, project, monkeypatch):
     result = recurra("verify")
     assert (result.status, result.err) == (130, "Interrupted.\n")
     assert (project / "recurra-report.pdf").read_text() == "earlier"
+
+
+def test_a_study_fails_if_a_method_never_gives_an_estimate(recurra, project):
+    (project / "broken.py").write_text("def fit(table): return 1 / 0")
+    path = project / "study.toml"
+    path.write_text(path.read_text().replace('"lwyy"', '"lwyy", { function = "broken:fit" }'))
+    assert "is an input" in recurra("study", path, "--out", "new", "--json", "broken.py").err
+    result = recurra("study", path, "--out", "new", "--jobs", 1)
+    assert result.status == 1
+    assert result.out.count("Failed: ") == result.out.count("Failed: broken:fit gave no") == 1
+    assert (project / "new" / "report.pdf").exists()
+
+
+def test_check_fails_only_on_what_is_required(recurra, project):
+    recurra("simulate", "gmpp.toml", "-n", 300, "-o", "a.csv")
+    recurra("simulate", "gmpp.toml", "-n", 15, "-o", "few.csv")
+    check = ("check", "--formula", "x", "--require")
+    assert recurra(*check[:-1], "a.csv", "--json", "a.json").status == 0
+    found = json.loads((project / "a.json").read_text())["checks"]
+    kept = ",".join(one["id"] for one in found if one["p_value"] and not one["rejected"])
+    assert recurra(*check, kept, "a.csv").status == 0
+    for required, data, why in [
+        ("all", "a.csv", "was rejected"),
+        ("informative-termination", "few.csv", "could not be checked"),
+    ]:
+        result = recurra(*check, required, data)
+        assert result.status == 1
+        assert f"Failed: informative-termination {why}" in result.out

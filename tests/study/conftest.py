@@ -22,6 +22,17 @@ def logged(table, seed):
     return table.stop.sum() + random.Random(seed).random(), 1.0
 
 
+def interrupted(table):
+    '''As numba does, turns Ctrl-C into another error.'''
+    if (HERE / "kill").exists():
+        (HERE / "kill").unlink()
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt as error:
+            raise SystemError from error
+    return 1.0
+
+
 def careless(table):
     return random.random() + np.random.random()
 

@@ -36,17 +36,31 @@ def test_a_changed_study_is_refused(study_file, tmp_path, changes, named):
 
 def test_another_version_adds_only_if_it_gives_the_same_estimates(study_file, tmp_path):
     path, out = study_file(), tmp_path / "o"
-    verify.run_study(path, out, replicates=2)
+    assert not verify.run_study(path, out, replicates=2).notes
     with checkpoint.opened(out) as saved:
         saved["code"] = b"earlier"
-    verify.run_study(path, out, replicates=3)
+    for _ in range(2):
+        assert "Some replicates were" in verify.run_study(path, out, replicates=3).notes[-1]
+    true = (out / "replicates.csv").read_text()
     with checkpoint.opened(out) as saved:
         outcomes = json.loads(saved.get("1/2"))
         outcomes[0][0] += 0.001
         saved["code"], saved["1/2"] = b"earlier", json.dumps(outcomes).encode()
-    assert verify.run_study(path, out, replicates=3).replicates == 3
-    with pytest.raises(model.InputError, match="gives other estimates"):
-        verify.run_study(path, out, replicates=4)
+    assert "by another version" in verify.run_study(path, out, replicates=3).notes[-1]
+    earlier = (out / "replicates.csv").read_text()
+    (note,) = verify.run_study(path, out, replicates=4).notes
+    assert "gives other estimates" in note
+    assert (out / "replicates.csv").read_text().startswith(true)
+    verify.run_study(path, out / "earlier-1", replicates=3)
+    assert (out / "earlier-1" / "replicates.csv").read_text() == earlier != true
+
+
+def test_an_interruption_is_never_saved_as_a_failed_fit(study_file, tmp_path):
+    path = study_file(methods=[{"function": "own:interrupted"}], replicates=2)
+    (tmp_path / "kill").touch()
+    with pytest.raises(KeyboardInterrupt):
+        verify.run_study(path, tmp_path / "o")
+    assert not verify.run_study(path, tmp_path / "o").failures
 
 
 def test_a_folder_in_use_or_of_other_files_is_refused(study_file, tmp_path):

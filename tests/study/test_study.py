@@ -103,7 +103,7 @@ def test_the_command_writes_every_file_and_keeps_text_as_text(study_file, tmp_pa
     path = study_file(methods=methods, model=None, clinical=CLINICAL, replicates=5, **keys)
     out, copy = tmp_path / "new" / "o", tmp_path / "new" / "o" / "copy.json"
     options = ["--replicates", "40", "--jobs", "1", "--json", str(copy)]
-    assert main(["study", str(path), "--out", str(out), *options]) == 0
+    assert main(["study", str(path), "--out", str(out), *options]) == 1  # own:wordy always fails
     assert "own:wordy failed in 80 of 80 replicates" in capsys.readouterr().out
     for name in ("replicates", "summary", "sample-sizes"):
         assert pd.read_csv(out / f"{name}.csv").method[0] == "'=cmd|#emph[x]"

@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
+from importlib.metadata import version
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +17,7 @@ from ... import sim
 from ...model.errors import InputError
 from ...model.seeds import child_seed
 from ..checkpoint import Checkpoint, code_digest
-from ..runner import Progress, Runner
+from ..runner import Progress, Runner, uninterrupted
 from .files import Study
 from .methods import Estimate, Method
 from .methods.base import Failed
@@ -24,8 +26,12 @@ from .scenarios import Scenario
 
 Outcome: TypeAlias = Sequence[float] | str
 """The fields of an `Estimate`, or why there is none."""
-_FRESH = "Give another folder, or delete this one."
 _REPLAYS = 10
+_LIBRARIES = ("numpy", "scipy", "sympy", "numba")
+
+
+class OtherEstimates(Exception):
+    """The saved replicates are from code that gives other estimates."""
 
 
 def analysed(methods: Sequence[Method], task: tuple[Scenario, int]) -> list[Outcome]:
@@ -67,19 +73,24 @@ class Replicates:
     def __init__(self, study: Study, scenarios: Sequence[Scenario], saved: Checkpoint) -> None:
         self.study, self.scenarios, self.saved = study, scenarios, saved
         self.analyse = partial(analysed, study.methods)
+        self.notes: list[str] = []
 
     def claim(self, folder: object) -> None:
         now = json.dumps(self._identity(), sort_keys=True, default=str).encode()
         if (before := self.saved.get("study")) == now:
             return
-        if before and len(self.saved) > 2:  # more than the entries "study" and "code"
+        if before and self._has_replicates:
             old, new = json.loads(before), json.loads(now)
             changed = [key for key in new if json.dumps(old.get(key)) != json.dumps(new[key])]
             raise InputError(
                 f"{folder} holds the results of a different study. Changed: {', '.join(changed)}. "
-                + _FRESH
+                "Give another folder, or delete this one."
             )
         self.saved["study"] = now
+
+    @property
+    def _has_replicates(self) -> bool:
+        return len(self.saved) > 2  # more than the entries "study" and "code"
 
     def _identity(self) -> dict[str, Any]:
         study, first = self.study, self.scenarios[0].setting
@@ -101,11 +112,22 @@ class Replicates:
         missing = np.empty((len(self.scenarios), len(numbers)), bool)
         for row, scenario in zip(missing, self.scenarios, strict=True):
             row[:] = [self.saved.get(_key(scenario, number)) is None for number in numbers]
-        if not (left := int(missing.sum())):
-            return
-        if self.saved.get("code") != code_digest().encode():
-            self._check_same_results()
-            self.saved["code"] = code_digest().encode()
+        left = int(missing.sum())
+        if self.saved.get("code") != _code():
+            if not left:
+                self.notes.append(
+                    "The replicates were computed by another version of recurra or its libraries."
+                )
+                return
+            if self._has_replicates:
+                self._check_same_results()
+                self.saved["mixed"] = b"yes"
+            self.saved["code"] = _code()
+        if self.saved.get("mixed"):
+            self.notes.append(
+                "Some replicates were computed by another version of recurra or its libraries. "
+                "A sample of them was computed again, and agreed to 1 part in 100,000."
+            )
         tasks = (
             (_key(scenario, number), self._task(scenario, number))
             for row, scenario in zip(missing, self.scenarios, strict=True)
@@ -122,23 +144,25 @@ class Replicates:
         return scenario, scenario.seed(self.study.seed, number)
 
     def _check_same_results(self) -> None:
-        """Another version of recurra may add to a study only if it repeats what is there."""
+        """Other code may add to a study only if it repeats what is there."""
         saved = (
             (scenario, number, json.loads(value))
-            for number in range(1, _REPLAYS + 1)
+            for number in range(1, self.study.replicates + 1)
             for scenario in self.scenarios
             if (value := self.saved.get(_key(scenario, number)))
         )
-        for _, (scenario, number, old) in zip(range(max(_REPLAYS, len(self.scenarios))), saved):  # noqa: B905
-            if not all(map(_alike, old, self.analyse(self._task(scenario, number)))):
-                raise InputError(
-                    "the saved replicates are from a version of recurra that gives other "
-                    f"estimates, so this one cannot add to them. {_FRESH}"
-                )
+        for scenario, number, old in islice(saved, max(_REPLAYS, len(self.scenarios))):
+            new = uninterrupted(self.analyse, self._task(scenario, number))
+            if len(old) != len(new) or not all(map(_alike, old, new)):
+                raise OtherEstimates
 
     def of(self, scenario: Scenario) -> Iterator[tuple[int, list[Outcome]]]:
         for number in range(1, self.study.replicates + 1):
             yield number, json.loads(self.saved.get(_key(scenario, number)) or b"")
+
+
+def _code() -> bytes:
+    return " ".join([code_digest(), *map(version, _LIBRARIES)]).encode()
 
 
 def _key(scenario: Scenario, number: int) -> str:

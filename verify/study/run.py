@@ -1,9 +1,11 @@
 """`run_study`: from a study file to its replicates and their summary."""
 
 import math
+import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from contextlib import contextmanager
+from itertools import count, groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from ..runner import Progress, Runner, silent
 from .files import Study, load_study
 from .methods import TREATMENT, Estimate
 from .performance import Tally
-from .replicates import Replicates
+from .replicates import OtherEstimates, Replicates
 from .results import MethodRecord, SampleSize, ScenarioRecord, StudyResult
 from .sample_size import sample_size
 from .scenarios import Scenario, scenarios_of
@@ -43,6 +45,7 @@ def run_study(
     """
     runner, folder = Runner(jobs, scheduler), Path(out)
     plan = load_study(study, replicates=replicates, seed=seed)
+    _check_folder(folder)
     with concerning("study" if isinstance(study, Mapping) else study):
         scenarios = scenarios_of(plan)
         truths, tallies = Truths(plan, scenarios), []
@@ -50,11 +53,7 @@ def run_study(
             progress("true values", len(tallies), len(scenarios))
             tallies.append(truths.tallies(scenario))
         progress("true values", len(tallies), len(scenarios))
-    _check_folder(folder)
-    with opened(folder) as checkpoint:
-        saved = Replicates(plan, scenarios, checkpoint)
-        saved.claim(out)
-        saved.complete(runner, progress)
+    with _completed(plan, scenarios, folder, runner, progress) as saved:
         _write_replicates(folder / REPLICATES, saved, tallies)
         every = [tally for some in tallies for tally in some]
         result = StudyResult(
@@ -78,14 +77,49 @@ def run_study(
             performance=[row for tally in every for row in tally.performance()],
             sample_sizes=list(_sample_sizes(plan, scenarios, tallies)),
             failures=[failure for tally in every for failure in tally.reasons.values()],
-            notes=list(truths.notes),
+            notes=[*truths.notes, *saved.notes],
         )
         _write_summaries(folder, result, scenarios)
     return result
 
 
+@contextmanager
+def _completed(
+    plan: Study, scenarios: Sequence[Scenario], folder: Path, runner: Runner, progress: Progress
+) -> Iterator[Replicates]:
+    """All the replicates. Saved ones that this code does not repeat are set aside, never mixed."""
+    try:
+        with opened(folder) as checkpoint:
+            saved = Replicates(plan, scenarios, checkpoint)
+            saved.claim(folder)
+            saved.complete(runner, progress)
+            yield saved
+    except OtherEstimates:
+        places = (folder / f"earlier-{number}" for number in count(1))
+        aside = next(place for place in places if not (place / FILE_NAME).exists())
+        aside.mkdir(exist_ok=True)
+        for name in (*OUTPUTS, FILE_NAME):  # while the checkpoint is here, a run can finish this
+            if (folder / name).exists():
+                (folder / name).replace(aside / name)
+        note = (
+            "The saved replicates came from a version of recurra that gives other estimates, so "
+            f"all are computed afresh. The earlier results are in {aside}."
+        )
+
+        def afresh(stage: str, done: int, total: int) -> None:
+            progress(f"{stage} afresh (another version's are in {aside})", done, total)
+
+        with _completed(plan, scenarios, folder, runner, afresh) as saved:
+            saved.notes.append(note)
+            yield saved
+
+
 def _check_folder(folder: Path) -> None:
     try:
+        nearest = next(x for x in (folder, *folder.absolute().parents) if x.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+            why = "read-only" if nearest.is_dir() else "not a folder"
+            raise InputError(f"cannot write in {folder}: {nearest} is {why}")
         found = [name for name in (FILE_NAME, *OUTPUTS) if (folder / name).exists()]
     except OSError as error:
         raise InputError(f"cannot use the folder {folder}: {error.strerror}") from None
