@@ -39,7 +39,7 @@ def in_stated_order(covariates: dict[str, Any]) -> dict[str, Any]:
         if isinstance(factor, pd.Categorical) and (header := _order_of(name)) in covariates:
             given = found.pop(header)
             ranks = pd.Series(given).groupby(factor, observed=False)
-            if isinstance(given, pd.Categorical) or (ranks.nunique() != 1).any():
+            if isinstance(given, pd.Categorical) or np.any(ranks.nunique() != 1):
                 raise InputError(f"{header} must give each level of {name} one number")
             order = np.argsort(ranks.first().to_numpy(), kind="stable")
             found[name] = factor.reorder_categories(factor.categories[order])
