@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -70,12 +71,14 @@ class Table:
         first = direct(edges[:1])
         low, high, starts, masses = edges[:-1], edges[1:], [], []
         with np.errstate(all="ignore"):
-            rough = first + np.cumsum(_gauss(rate, low, high))
+            rough = first + np.cumsum(_gauss(rate, low, high)) + 1e-290
+            # A rate as small as exp(-500) carries the rounding of its exponent.
+            allowed = 1e-13 * rough * np.maximum(1, -np.log(rough))
             for halvings_left in reversed(range(20)):
                 middle = (low + high) / 2
                 mass = _gauss(rate, low, middle) + _gauss(rate, middle, high)
                 error = np.abs(mass - _gauss(rate, low, high))
-                loose = error > 1e-13 * rough[np.searchsorted(edges, low, side="right") - 1]
+                loose = error > allowed[np.searchsorted(edges, low, side="right") - 1]
                 halved = loose & (np.cumsum(loose) <= _MOST_HALVED) & (halvings_left > 0)
                 starts.append(low[~halved])
                 masses.append(np.where(loose, np.nan, mass)[~halved])
@@ -86,11 +89,15 @@ class Table:
         edges, known = np.append(np.concatenate(starts)[order], edges[-1]), np.isfinite(levels)
         return cls(rate, direct, edges[known], levels[known], integrates=True)
 
-    @property
+    @cached_property
     def total(self) -> float:
         """The cumulative's limit; infinite unless it is seen to level off."""
         earlier = np.interp(self.edges[-1] / 2, self.edges, self.levels)
-        is_flat = self.levels[-1] - earlier <= 1e-15 * earlier
+        # A table may have ended in a lull, where it could not follow what comes next.
+        later = _GRID[self.edges[-1] < _GRID]
+        with np.errstate(all="ignore"):
+            to_come = np.nan_to_num(self.rate(later) * later, posinf=0).max(initial=0)
+        is_flat = max(self.levels[-1] - earlier, to_come) <= 1e-15 * earlier
         is_late = self.edges[-1] > _NEVER > self.levels[-1]
         return float(self.levels[-1]) if is_flat or is_late else np.inf
 

@@ -119,7 +119,9 @@ class Numbers:
 def _symbols(law: Law, formula: Formula) -> set[Formula]:
     if formula.has(*nodes.NUMERIC_ONLY):
         return formula.free_symbols | set(law.symbols.values()) - {TIME, COUNT}
-    return law.concrete(formula).free_symbols
+    # Curve by curve, since one that is 0 would take the others with it if written out.
+    curves = (law.curves[call.func] for call in formula.atoms(*law.curves))
+    return formula.free_symbols.union(*(curve.free_symbols - {TIME} for curve in curves))
 
 
 def _piecewise(numbers: Numbers, formula: Formula) -> Wide:

@@ -114,7 +114,7 @@ def integral(numbers: Numbers, formula: Formula) -> Wide:
         return at(rows, u).logs(integrand, u.shape) + u
 
     cuts = np.log(law.breaks)
-    if integrand.has(*nodes.NUMERIC_ONLY):  # a probe would cost as much as the integral
+    if integrand.has(nodes.Alive):  # a probe would cost as much as the integral
         low, high = np.minimum(end, 0) - _LOG_RANGE / 2, end
     else:
         low = _reach(at, integrand, np.minimum(end, cuts.min(initial=0)), -1)

@@ -5,6 +5,7 @@ import pytest
 from scipy import special
 
 from recurra.model import CustomBaseline, InputError, Piecewise
+from recurra.model.tabulation import Table
 from recurra.sim.envelope import envelope
 
 TIMES = np.geomspace(1e-30, 20, 20_001)
@@ -66,3 +67,21 @@ def test_cumulative_and_inverse_keep_their_digits(baseline, truth):
 )
 def test_a_bounded_cumulative_never_reaches_a_higher_level(baseline):
     assert baseline.curve().inverse(2.0) == np.inf
+
+
+def test_a_table_follows_a_rate_that_vanishes_fast_at_zero(example):
+    """The lognormal rate is below 1e-300 at the first edges of the table."""
+    varying = example(
+        "li-msite",
+        recurrent__promotion={"family": "lognormal", "meanlog": 0, "sdlog": 1},
+        terminal__ratio={"family": "weibull", "rate": 0.3, "shape": 0.5},
+    )
+    hazard, times = varying.definition.death.baseline, np.array([0.1, 1, 3])
+    assert hazard.inverse(hazard.cumulative(times)) == pytest.approx(times)
+
+
+def test_a_table_that_ends_in_a_lull_is_not_taken_for_the_limit():
+    def rate(t):
+        return np.where(t < 4, 0.0, np.where(t < 5, np.nan, 1.0))
+
+    assert Table.by_quadrature(rate, np.zeros_like, ()).total == np.inf

@@ -113,3 +113,15 @@ def test_car_lifetime_where_both_rates_grow_alike(build):
     events, death = car.recurrent.baseline.rate, car.terminal.baseline.rate
     waits = 1 / ((1 + n * car.frailty.variance) * (events + death))
     assert_allclose(evaluate(car, "mean_lifetime()"), (events / (events + death)) ** n @ waits)
+
+
+def test_sites_that_share_no_frailty_are_counted_up_to_death(build):
+    promotion = {"family": "piecewise", "cuts": [1], "rates": [2, 2]}
+    sites = {"sites": 3, "promotion": promotion}
+    serial = build("hs-msite", variance=0, correlation=0.5, recurrent=sites)
+    assert_allclose(evaluate(serial, "lifetime_count_dead()"), 3 * 2 / (2 + 0.5))
+
+
+@pytest.mark.parametrize("text", ["mean_count(1)", "cost_rate(1)", "lifetime_count_dead()"])
+def test_a_survival_model_counts_nothing(build, text):
+    assert evaluate(build("survival", alpha=None, recurrent=None), text) == 0
