@@ -24,11 +24,13 @@ FACTOR, DEFAULT_SD, IS_LOG, IS_OWN, LOW, HIGH, BY_LOG, BY_LOG2, BY_X, BY_X2, CEN
 # Rows of `Outcome.cells`.
 SHAPE, COUNT, WEIGHT, LOG_STEP, STEP, BEFORE, SEEN, RISK = range(8)
 # Rows of `Outcome.moments`.
-SIGN, AT, OFFSET, SCORE = range(4)
+SIGN, AT, OFFSET, SCORE, RATE = range(5)
 # Rows of `Outcome.intervals`.
 START, STOP, AMOUNT = range(3)
 # Rows of `State.units`.
 EVENTS, DEATHS, MULTIPLE, U, MIDDLE, SPREAD, RESIDUAL = range(7)
+BLOCK = 256
+"""The frailties that are drawn together."""
 
 
 class Priors(NamedTuple):
@@ -49,6 +51,7 @@ class Outcome(NamedTuple):
     moments: Floats
     """AT is a position, a Weibull's log time, or a log cost. OFFSET is the log baseline there."""
     x: Floats
+    """As (effect, moment)."""
     totals: Floats
     """Over all occurrences, the sums of 1, of log time and of each covariate."""
     cells: Floats
@@ -74,3 +77,19 @@ class State(NamedTuple):
     """The same for the units that are not subjects, which alone need the kernel with costs."""
     law: Floats
     out: Floats
+    waiting: Floats
+    """Scratch for a block of frailties."""
+
+
+class Ellipses(NamedTuple):
+    """A Student-t law for the `free` slots of theta. Its centre is mean + STEP @ slopes."""
+
+    free: Ints
+    mean: Floats
+    slopes: Floats
+    """A row for each column of the events' cells, and then of death's."""
+    root: Floats
+    freedom: float
+    slices: float
+    """How many a sweep takes, on average."""
+    work: Floats

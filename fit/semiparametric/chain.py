@@ -1,21 +1,22 @@
-"""One chain of the collapsed sampler: its start, its warm-up and its draws."""
+"""One chain of the collapsed sampler: its state and its draws."""
 
 from copy import deepcopy
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import special
 
 from ...model import InputError
 from ...model.symbols import Floats
-from ..optimise import climb
 from . import arrays as a
-from . import loops
+from .conditional import Conditional
+from .law import Law
 from .layout import Layout
+from .loops.collapsed import sweep
+from .loops.steps import impute, settle, sum_risks
 
-_DIFFERENCE = 1e-4
-"""That of `climb` too, so that the points for its Hessian come in equal pairs."""
-_DEPTH = 28.0
+_GOOD, _POOR = 0.45, 0.25
+"""Effective shares of an importance sample from the law."""
 
 
 class Draws(NamedTuple):
@@ -37,7 +38,7 @@ class Draws(NamedTuple):
 
 
 class Chain:
-    """Until it is tuned, its slices are taken about a standard normal law."""
+    """Until it is warmed up, its ellipses lie about a standard normal law."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout, self.priors = layout, layout.parameters.priors
@@ -45,9 +46,15 @@ class Chain:
         self.free = layout.parameters.free
         self.sweeps = 4 if layout.is_cost else 1
         """For each draw. Where frailties hold alpha and the variance back, one moves little."""
-        self.mean, self.covariance = self.state.theta[self.free], np.eye(len(self.free))
+        self.slices = 1.0 if self.state.subjects > 100 else 2.0
+        """A small sample's posterior is far from normal, and its slices are cheap."""
+        self.law = Law(self.state.theta[self.free], sum(o.cells.shape[1] for o in self.outcomes))
         self.state.theta[:] = self._crude()
         self._settle()
+
+    @property
+    def conditional(self) -> Conditional:
+        return Conditional(self.state, self.outcomes, self.priors, self.free)
 
     def _crude(self) -> Floats:
         """Theta from the crude rates. The steps are set to match."""
@@ -66,7 +73,8 @@ class Chain:
 
     def _settle(self) -> None:
         for number, o in enumerate(self.outcomes):
-            loops.settle(self.state, o, self.state.is_cost and not number)
+            if o.precision:
+                settle(o, self.state.theta, self.state.is_cost and not number)
 
     def move_to(self, draw: Draws, rng: np.random.Generator) -> None:
         """Take the state of the first row, and draw what lies within intervals to suit it."""
@@ -81,103 +89,61 @@ class Chain:
     def _impute(self, rng: np.random.Generator) -> None:
         state = self.state
         for number, o in list(enumerate(self.outcomes))[state.is_cost :]:
-            effects = state.theta[o.first + a.EFFECTS :][: o.x.shape[1]]
-            o.moments[a.SCORE] = state.theta[o.first] + o.x @ effects
-            loops.impute(state, o, state.theta[a.ALPHA] if number else 1.0, rng)
+            effects = state.theta[o.first + a.EFFECTS :][: len(o.x)]
+            o.moments[a.SCORE] = state.theta[o.first] + effects @ o.x
+            impute(state, o, power := state.theta[a.ALPHA] if number else 1.0, rng)
+            if o.precision:
+                sum_risks(o, state.units[a.U, : state.subjects], power)
         self._settle()
 
-    def __call__(self, z: Floats, depth: float = _DEPTH) -> Floats:
-        """The log density of theta given the rest of the state, which `climb` needs."""
-        heights, (events, death) = np.empty(len(z)), self.outcomes
-        for row, point in enumerate(z):
-            self.state.theta[self.free] = point
-            heights[row] = loops.density(self.state, events, death, self.priors, depth, False)
-        return heights
-
-    def with_gradient(self, z: Floats) -> tuple[Floats, Floats]:
-        steps = _DIFFERENCE * np.eye(z.shape[1] + 1, z.shape[1], -1)
-        points, which = np.unique(np.concatenate(z[:, None] + steps), axis=0, return_inverse=True)
-        heights = self(points)[which].reshape(len(z), -1)
-        with np.errstate(invalid="ignore"):
-            return heights[:, 0], (heights[:, 1:] - heights[:, :1]) / _DIFFERENCE
-
     def run(self, into: Draws, rng: np.random.Generator, thinning: int = 1) -> Draws:
-        subjects, root = self.state.subjects, np.linalg.cholesky(self.covariance)
-        # A small sample's posterior is far from normal, and its slices are cheap.
-        freedom, slices = min(max(subjects / 8, 5.0), 200.0), 1 if subjects > 150 else 2
-        events, death = self.outcomes
-        if not loops.sweep(
-            self.state, events, death, self.priors, self.free, self.mean, root, freedom, 1,
-            slices, self.sweeps * thinning, np.empty((3, len(root))), rng, *into,
-        ):  # fmt: skip
+        freedom, (events, death) = min(max(self.state.subjects / 8, 5.0), 200.0), self.outcomes
+        ellipses, sweeps = (
+            self.law.ellipses(self.free, freedom, self.slices),
+            self.sweeps * thinning,
+        )
+        if not sweep(self.state, events, death, self.priors, ellipses, sweeps, rng, *into):
             raise InputError(
                 "the posterior is zero, or beyond the range of numbers, where the chain stands: "
                 "check the fixed values and the priors"
             )
         return into
 
-    def warm_up(self, rng: np.random.Generator) -> None:
-        """Fit the ellipses' law at the mode, then at the average baselines, then to a pilot run."""
-        self.state.units[a.RESIDUAL] = rng.standard_normal(self.state.units.shape[1])
-        self._climb()
-        early, share = self.run(Draws.empty(self.layout, 30), rng).rows(slice(6, None)), 0.0
-        if not self.state.is_cost:  # there the frailties go with the baseline
-            steps: list[Any] = [special.logsumexp(x, 0, keepdims=True) for x in early[2:]]
-            steps = [x - np.log(len(early.theta)) for x in steps]
-            theta = early.theta.mean(axis=0, keepdims=True)
-            self.move_to(Draws(theta, early.log_frailties[-1:], *steps), rng)
-            self._climb()
-            share = min(self._reweigh(size, rng) for size in (400, 800))
-        if share < 0.25 or len(self.outcomes[1].owners[0]):
-            self.tune(self.pilot(160 // self.sweeps + 20, rng)[20:], 0.3)
-        if self.state.is_cost:  # the mode's law held the frailties, and so is too narrow
-            self.covariance *= 1.5
-
-    def _climb(self) -> None:
-        self.mean = self.state.theta[self.free]
-        if peak := climb(self, self.mean, tolerance=2, steps=25):
-            sizes, directions = np.linalg.eigh(peak.covariance)
-            self.mean = peak.z + np.clip(peak.covariance @ peak.gradient, -1, 1) * (peak.gap < 2)
-            self.covariance = directions * np.minimum(sizes, 4) @ directions.T
-        self((peak.z if peak else self.mean)[None])
-
-    def _reweigh(self, size: int, rng: np.random.Generator) -> float:
-        """Correct the law by importance sampling, and return the effective share of the sample."""
-        here, white = self.state.theta[self.free], rng.standard_normal((size // 2, len(self.free)))
-        white = np.vstack([white, -white])
-        z = self.mean + 1.15 * white @ np.linalg.cholesky(self.covariance).T
-        logs = self(np.vstack([z, here]), 12.0)[:-1]
-        if not np.isfinite(top := (logs := logs + (white**2).sum(axis=1) / 2).max()):
-            return 0.0
-        weights = np.exp(logs - top)
-        weights = np.minimum(weights, np.sort(weights)[-3] + 1e-300)
-        weights /= weights.sum()
-        # The baselines' own uncertainty widens the posterior a little.
-        apart, effective = z - (mean := weights @ z), 1 / (weights @ weights)
-        self._blend(mean, 1.1 * (apart.T * weights) @ apart, effective)
-        return float(effective / size)
-
     def pilot(self, length: int, rng: np.random.Generator) -> Floats:
         """The next draws of theta alone."""
         nothing = [np.empty((length, 0), np.float32)] * 3
         return self.run(Draws(np.empty((length, len(self.state.theta))), *nothing), rng).theta
 
-    def tune(self, theta: Floats, worth: float) -> None:
-        """Move the ellipses' law towards these draws, each `worth` that share of a fresh one."""
-        z = theta[:, self.free]
-        self._blend(z.mean(axis=0), np.cov(z.T), worth * len(z))
+    def warm_up(self, rng: np.random.Generator) -> None:
+        """Fit the law at the mode, then at the average baselines, then perhaps to a pilot run."""
+        law, conditional, share = self.law, self.conditional, 0.0
+        self.state.units[a.RESIDUAL] = rng.standard_normal(self.state.units.shape[1])
+        law.fit_at_mode(conditional)
+        early = self.run(Draws.empty(self.layout, 30), rng).rows(slice(6, None))
+        if not self.state.is_cost:  # there the frailties go with the baseline
+            steps = [np.asarray(special.logsumexp(x, 0, 1 / len(x), True)) for x in early[2:]]
+            theta = early.theta.mean(axis=0, keepdims=True)
+            self.move_to(Draws(theta, early.log_frailties[-1:], *steps), rng)
+            law.fit_at_mode(conditional)
+            if (share := law.reweigh(conditional, 400, rng)) < _GOOD:
+                share = min(share, law.reweigh(conditional, 800, rng))
+            law.follow_baselines(conditional)
+        if share < _POOR or len(self.outcomes[1].owners[0]):
+            self.tune(self.pilot(160 // self.sweeps + 20, rng)[20:], 0.3)
+        if share > _GOOD and self.state.subjects > 100:
+            self.slices = 0.1
+        # A chain sticks where the law is too narrow. With costs, the mode's held the frailties.
+        law.covariance *= 1.5 if self.state.is_cost else 1.1
 
-    def _blend(self, mean: Floats, covariance: Floats, size: float) -> None:
-        count = len(self.free)
-        self.mean = self.mean + size / (size + 4 * count) * (mean - self.mean)
-        self.covariance = self.covariance + size / (size + count**2 + 10) * (
-            covariance - self.covariance
-        )
+    def tune(self, theta: Floats, worth: float) -> None:
+        """Move the law towards these draws, each `worth` that share of a fresh one."""
+        z = theta[:, self.free]
+        self.law.blend(z.mean(axis=0), np.cov(z.T), worth * len(z))
 
     def disperse(self, rng: np.random.Generator) -> None:
         """Step away from the other chains, so that R-hat can tell whether they meet again."""
         here = self.state.theta[self.free]
-        there = here + np.linalg.cholesky(self.covariance) @ rng.standard_normal(len(here))
-        heights = self(np.array([here, there]))
-        if not heights[1] > heights[0] - 5 * len(here):
-            self(here[None])
+        there = here + np.linalg.cholesky(self.law.covariance) @ rng.standard_normal(len(here))
+        heights = self.conditional(np.array([here, there]))
+        if heights[1] > heights[0] - 5 * len(here):
+            self.conditional.move_to(there)

@@ -6,9 +6,10 @@ from ...model import InputError
 from ...model.symbols import Floats
 from ..problem import VARIANCE
 from . import arrays as a
-from . import gibbs_loops
 from .chain import Chain, Draws
 from .layout import Layout
+from .loops.gibbs import sweep
+from .loops.rejection import HULL, TERMS
 
 
 def _obstacle(layout: Layout) -> str | None:
@@ -47,7 +48,7 @@ class Gibbs(Chain):
         unit, moment = death.owners
         death.moments[a.AT, moment] = death.intervals[a.START]
         death.totals[a.LEVEL] -= len(unit)
-        death.totals[a.EFFECTS :] -= death.x[moment].sum(axis=0)
+        death.totals[a.EFFECTS :] -= death.x[:, moment].sum(axis=1)
         self.state.units[a.DEATHS, unit] = 0
         for o, order in ((events, cells[:0]), (death, np.argsort(death.intervals[a.START]))):
             kept = {
@@ -66,9 +67,9 @@ class Gibbs(Chain):
 
     def run(self, into: Draws, rng: np.random.Generator, thinning: int = 1) -> Draws:
         n, (events, death) = self.state.subjects, self.outcomes
-        shapes = (2, 3, n), gibbs_loops.TERMS + 1, (2, 2 * n + 1), (5, gibbs_loops.HULL + 1)
+        shapes = (2, 3, n), TERMS + 1, (2, 2 * n + 1), (5, HULL + 1)
         logs, form, terms, hull = map(np.zeros, shapes)
-        if not gibbs_loops.sweep(
+        if not sweep(
             self.state, events, death, self.priors, self.free, self.sweeps * thinning, logs, form,
             terms, hull, rng, *into,
         ):  # fmt: skip

@@ -92,7 +92,7 @@ def _knots(
 
 def _never(first: int, units: int) -> a.Outcome:
     """An outcome of which nobody is at risk."""
-    shapes = (a.SCORE + 1, 0), (0, 0), a.EFFECTS, (a.RISK + 1, 1), (a.AMOUNT + 1, 0)
+    shapes = (a.RATE + 1, 0), (0, 0), a.EFFECTS, (a.RISK + 1, 1), (a.AMOUNT + 1, 0)
     starts, owners = np.zeros(units + 1, np.int64), np.zeros((2, 0), np.int64)
     return a.Outcome._make([first, 0.0, starts, *map(np.zeros, shapes), owners])
 
@@ -115,7 +115,9 @@ class Layout:
         units[a.EVENTS, :n], units[a.DEATHS, :n] = table.counts[order], died[order]
         units[a.MULTIPLE] = np.repeat([1, -1, len(self.late) - n], [n, len(self.late), 1])
         size = units.shape[1]
-        scratch = map(np.zeros, [(3, 1, size), (3, 1, size - n), (1, 4), (8, 1, size)])
+        scratch = map(
+            np.zeros, [(3, 1, size), (3, 1, size - n), (1, 4), (8, 1, size), 11 * a.BLOCK]
+        )
         theta, family = self.parameters.start.copy(), a.FAMILIES.index(family)
         self.state = a.State._make([theta, n, family, self.is_cost, units, *scratch])
         self.seen = [observed(problem, part) for part in self.parts]
@@ -147,7 +149,7 @@ class Layout:
     def design(self, k: int, moments: Moments) -> Floats:
         """The standardised covariates at these moments."""
         _, centre, sd = self.parameters.frames[k]
-        return np.ascontiguousarray((design_at(self.problem, self.parts[k], moments) - centre) / sd)
+        return (design_at(self.problem, self.parts[k], moments) - centre) / sd
 
     def position(self, k: int, times: Floats) -> Floats:
         """A position among the cells or, for a Weibull baseline, a log time."""
@@ -213,8 +215,8 @@ class Layout:
             self.parameters.firsts[k],
             float(cells.precision) if cells else 0.0,
             starts,
-            np.ascontiguousarray(np.array([signs, at, 0 * at, 0 * at])[:, order]),
-            self.design(k, moments[order]),
+            np.ascontiguousarray(np.array([signs, at, *[0 * at] * 3])[:, order]),
+            np.ascontiguousarray(self.design(k, moments[order]).T),
             totals,
             rows,
             np.ascontiguousarray(intervals),

@@ -77,8 +77,8 @@ class _Terms:
     def at(self, theta: Floats, log_steps: Floats) -> tuple[Floats, Floats, Floats]:
         """The log rates, the cumulatives until last seen alive, and the hazard within intervals."""
         o, at, start = self.o, self.o.moments[a.AT].copy(), self.o.intervals[a.START]
-        level, log_shape, *_ = own = theta.T[o.first : o.first + a.EFFECTS + o.x.shape[1]]
-        scores, rates = np.exp(o.x @ own[a.EFFECTS :]), self.exact_x @ own[a.EFFECTS :]
+        level, log_shape, *_ = own = theta.T[o.first : o.first + a.EFFECTS + len(o.x)]
+        scores, rates = np.exp(o.x.T @ own[a.EFFECTS :]), self.exact_x @ own[a.EFFECTS :]
         if self.number:
             at[o.owners[1]] = start
         if self.cells:
@@ -184,7 +184,7 @@ class _OwnCells:
         """By unit, the sum of log E[increment**count | the others] - count log increment."""
         o, state, cell = chain.outcomes[self.number], chain.state, self.cell
         power, level = state.theta[a.ALPHA] if self.number else 1, state.theta[o.first]
-        sign, at, _, score = o.moments[:, self.moment]
+        sign, at, _, score = o.moments[: a.RATE, self.moment]
         own = sign * np.exp(score + power * state.units[a.U, self.unit[self.pair]])
         own = np.bincount(self.pair, own * np.clip(at - cell[self.pair], 0, 1), len(cell))
         rate = o.precision * np.exp(level - chain.priors.offsets[o.first] @ state.theta)

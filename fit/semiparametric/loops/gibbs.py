@@ -9,107 +9,20 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from ...model.compiled import compiled
-from ...model.symbols import Floats
-from . import arrays as a
-from .arrays import Ints, Outcome, Priors, State
-from .loops import log_gamma_draw, log_prior, record, unbounded
+from ....model.symbols import Floats
+from .. import arrays as a
+from ..arrays import Ints, Outcome, Priors, State
+from .compiling import entry, loop
+from .priors import log_prior, prior_rate, unbounded
+from .record import record
+from .rejection import GAMMA, LINEAR, LOG, SQUARE, SURVIVED, TERMS, adaptive_rejection, log_dying
+from .steps import log_gamma_draw
 
-_loop = compiled(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-
-HULL = 40
-# A conditional's log density is LINEAR x - SQUARE x**2/2 + LOG log x + GAMMA (x log x - lgamma x),
-# less exp(z) for each of the first SURVIVED terms, plus log(1 - exp(-exp(z))) for each other term,
-# where z = offset + slope x. Every part is concave.
-LINEAR, SQUARE, LOG, GAMMA, SURVIVED, TERMS = range(6)
 # Rows of the scratch array that has a column for each subject.
 ALIVE, WITHIN, RATE = range(3)
 
 
-@_loop
-def _digamma(x: float) -> float:
-    total = 0.0
-    while x < 12:
-        total, x = total - 1 / x, x + 1
-    y = 1 / (x * x)
-    return total + math.log(x) - 0.5 / x - y * (1 / 12 - y * (1 / 120 - y / 252))
-
-
-@_loop
-def _log_dying(z: float) -> float:
-    return z if z < -30 else math.log(-math.expm1(-math.exp(z)))
-
-
-@_loop
-def _conditional(form: Floats, terms: Floats, x: float) -> tuple[float, float]:
-    value, slope = (form[LINEAR] - form[SQUARE] * x / 2) * x, form[LINEAR] - form[SQUARE] * x
-    if form[LOG] or form[GAMMA]:
-        log_x = math.log(x)
-        value += form[LOG] * log_x + form[GAMMA] * (x * log_x - math.lgamma(x))
-        slope += form[LOG] / x + form[GAMMA] * (log_x + 1 - _digamma(x))
-    for k in range(int(form[TERMS])):
-        z = terms[0, k] + terms[1, k] * x
-        hazard = math.exp(z)
-        if k < form[SURVIVED]:
-            value, slope = value - hazard, slope - terms[1, k] * hazard
-        else:
-            dying = _log_dying(z)
-            value += dying
-            slope += terms[1, k] * math.exp(z - hazard - dying)
-    return value, slope
-
-
-@_loop
-def _adaptive_rejection(
-    form: Floats, terms: Floats, hull: Floats, x: float, step: float, rng: Generator
-) -> float:
-    """An exact draw from a log-concave conditional (Gilks and Wild 1992), starting about x."""
-    at, height, slope, edge, mass = hull[0], hull[1], hull[2], hull[3], hull[4]
-    floor, count, top, level = 0.0 if form[LOG] or form[GAMMA] else -np.inf, 0, -np.inf, np.inf
-    for _ in range(1000):
-        value, rise = _conditional(form, terms, x)
-        if value > level:
-            return x
-        level, place = np.inf, 0
-        while place < count and at[place] < x:
-            place += 1
-        if count and not value > top - 200:  # too steep to be of use: try nearer the hull
-            x = (x + at[min(place, count - 1)]) / 2
-            continue
-        if count < HULL:
-            for k in range(count, place, -1):
-                at[k], height[k], slope[k] = at[k - 1], height[k - 1], slope[k - 1]
-            at[place], height[place], slope[place] = x, value, rise
-            count, top = count + 1, max(top, value)
-        if not (slope[0] * step > 0.1 and slope[count - 1] * step < -0.1):
-            x = (
-                at[count - 1] + step
-                if slope[0] * step > 0.1
-                else max(at[0] - step, (at[0] + floor) / 2)
-            )
-            step *= 1.5
-            continue
-        total, edge[0], edge[count] = 0.0, floor, np.inf
-        for k in range(count):
-            if k + 1 < count:
-                gap, turn = at[k + 1] - at[k], slope[k] - slope[k + 1]
-                meet = (height[k + 1] - height[k] - slope[k + 1] * gap) / turn if turn > 0 else 0.0
-                edge[k + 1] = at[k] + min(max(meet, 0.0), gap)
-            end, steep = edge[k + 1] if slope[k] > 0 else edge[k], abs(slope[k]) + 1e-300
-            peak = math.exp(min(height[k] + slope[k] * (end - at[k]) - top, 600.0))
-            total -= peak * math.expm1(-steep * (edge[k + 1] - edge[k])) / steep
-            mass[k] = total
-        k, total = 0, total * rng.random()
-        while k + 1 < count and mass[k] < total:
-            k += 1
-        steep = abs(slope[k]) + 1e-300
-        inside = -math.log1p(rng.random() * math.expm1(-steep * (edge[k + 1] - edge[k]))) / steep
-        x = edge[k + 1] - inside if slope[k] > 0 else edge[k] + inside
-        level = height[k] + slope[k] * (x - at[k]) - rng.standard_exponential()
-    return np.nan
-
-
-@_loop
+@loop
 def _draw_parameter(
     theta: Floats, priors: Priors, at: int, power: int, form: Floats, terms: Floats, hull: Floats,
     step: float, rng: Generator,
@@ -130,7 +43,7 @@ def _draw_parameter(
         form[SQUARE], form[LINEAR] = width**-2, form[LINEAR] + centre / width**2
     x = math.exp(power * old) if power else old
     step = min(step, width) * (x if power else 1.0)
-    new, gain = _adaptive_rejection(form, terms, hull, x, step, rng), -log_prior(priors, theta)
+    new, gain = adaptive_rejection(form, terms, hull, x, step, rng), -log_prior(priors, theta)
     theta[at] = power * math.log(new) if power else new
     if power:
         gain -= shape * math.log(new / x) - rate * (new - x)
@@ -140,7 +53,7 @@ def _draw_parameter(
         theta[at] = old
 
 
-@_loop
+@loop
 def _cumulate(s: State, o: Outcome, logs: Floats) -> None:
     """At frailty 1: each subject's log score, and log cumulative while alive and while dying."""
     theta, cells = s.theta, o.cells
@@ -150,8 +63,8 @@ def _cumulate(s: State, o: Outcome, logs: Floats) -> None:
         logs[ALIVE, i] = logs[WITHIN, i] = -np.inf
         for k in range(o.starts[i], o.starts[i + 1]):
             score, at = theta[o.first], o.moments[a.AT, k]
-            for p in range(o.x.shape[1]):
-                score += o.x[k, p] * theta[o.first + a.EFFECTS + p]
+            for p in range(len(o.x)):
+                score += o.x[p, k] * theta[o.first + a.EFFECTS + p]
             reached = math.exp(theta[o.first + a.LOG_SHAPE]) * at
             if o.precision:
                 j = int(at)
@@ -162,13 +75,13 @@ def _cumulate(s: State, o: Outcome, logs: Floats) -> None:
         logs[WITHIN, i] = logs[RATE, i] + cells[a.LOG_STEP, j]
 
 
-@_loop
+@loop
 def _draw_increments(
     s: State, o: Outcome, priors: Priors, power: float, logs: Floats, form: Floats, terms: Floats,
     hull: Floats, rng: Generator,
 ) -> None:  # fmt: skip
     """(3.6) and conditional I; or, where deaths are grouped, conditional II in log(-log h)."""
-    cells, rate = o.cells, o.precision * math.exp(unbounded(priors, s.theta, o.first))
+    cells, rate = o.cells, prior_rate(priors, s.theta, o)
     for j in range(cells.shape[1]):
         cells[a.RISK, j] = cells[a.SEEN, j] = 0.0
     for i in range(s.subjects):
@@ -195,10 +108,10 @@ def _draw_increments(
                 1.0,
             )
             start = math.log((shape + count - 1) / exposure)
-            cells[a.LOG_STEP, j] = _adaptive_rejection(form, terms, hull, start, 1.0, rng)
+            cells[a.LOG_STEP, j] = adaptive_rejection(form, terms, hull, start, 1.0, rng)
 
 
-@_loop
+@loop
 def _draw_coefficient(
     s: State, o: Outcome, priors: Priors, at: int, power: float, logs: Floats, form: Floats,
     terms: Floats, hull: Floats, rng: Generator,
@@ -224,14 +137,14 @@ def _draw_coefficient(
                 form[LINEAR] += slope * s.units[a.DEATHS, i] * (row == ALIVE)
             if logs[row, i] > -np.inf:
                 if place > a.LEVEL:
-                    slope = o.moments[a.AT, k] if is_shape else o.x[k, place - a.EFFECTS]
+                    slope = o.moments[a.AT, k] if is_shape else o.x[place - a.EFFECTS, k]
                 terms[0, count] = logs[row, i] + power * s.units[a.U, i] - slope * x
                 terms[1, count], count = slope, count + 1
     form[TERMS], step = count, 1.5 / math.sqrt(1 + o.totals[a.LEVEL] + o.owners.shape[1])
     _draw_parameter(theta, priors, at, int(is_shape), form, terms, hull, step, rng)
 
 
-@_loop
+@loop
 def _draw_frailties(s: State, events: Floats, death: Floats, rng: Generator) -> None:
     """Conditional VII by Metropolis: a proposal from the events' own posterior, then a walk."""
     alpha, eta, units = s.theta[a.ALPHA], math.exp(-s.theta[a.LOG_VARIANCE]), s.units
@@ -247,13 +160,13 @@ def _draw_frailties(s: State, events: Floats, death: Floats, rng: Generator) -> 
                 gain = shape * (new - u) - rate * (math.exp(new) - math.exp(u))
             value = alpha * units[a.DEATHS, i] * new - math.exp(death[ALIVE, i] + alpha * new)
             if death[WITHIN, i] > -np.inf:
-                value += _log_dying(death[WITHIN, i] + alpha * new)
+                value += log_dying(death[WITHIN, i] + alpha * new)
             if value + gain + rng.standard_exponential() > height:
                 u, height = new, value
         units[a.U, i] = u
 
 
-@compiled(_nrt=False, no_cfunc_wrapper=True)
+@entry
 def sweep(
     s: State, events: Outcome, death: Outcome, priors: Priors, free: Ints, thinning: int,
     logs: Floats, form: Floats, terms: Floats, hull: Floats, rng: Generator, thetas: Floats,
