@@ -4,8 +4,9 @@ It has a jump for each death. Under Efron's rule the k-th of d tied deaths meets
 1 - k/d of each of them, so that both rules give a likelihood with a linear cumulative hazard.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, NoReturn
+from typing import Literal, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -15,17 +16,20 @@ from ..events import EventTable, Terms
 from ..model import Model, Shared
 from ..model.errors import InputError, shown, suggestion
 from ..model.symbols import Floats
+from .cox.likelihood import PartialLikelihood, Ties
+from .cox.risk_sets import arrange
+from .cox.sweeps import settle_frailties
 from .gradients import Gradient, Values
 from .likelihood.clusters import ClusterLikelihood, clusters_of, deaths_alone
 from .likelihood.joint import CELLS, SAMPLING_DEPTH
 from .likelihood.parts import parts_of
 from .likelihood.routes import mixing_for
 from .maximum import MLFit
-from .problem import Problem
+from .problem import VARIANCE, Problem
 
 _TIES = ("efron", "breslow")
 _RATE = "terminal.baseline.rate"
-_SETTLED, _MOST_ROUNDS = 1e-11, 400
+_SETTLED, _MOST_ROUNDS = 1e-10, 200
 
 
 def cox_frailty(
@@ -53,7 +57,14 @@ def cox_frailty(
 
 @dataclass(frozen=True, eq=False)
 class _Profiled(Problem):
-    ties: str = "efron"
+    ties: Ties = "efron"
+
+
+class _Solution(NamedTuple):
+    height: Floats
+    gradient: Gradient
+    jumps: Floats
+    """One for each death, at the covariates' centre."""
 
 
 class _ProfileLikelihood(ClusterLikelihood):
@@ -66,75 +77,63 @@ class _ProfileLikelihood(ClusterLikelihood):
     def __init__(self, problem: Problem, depth: float = SAMPLING_DEPTH) -> None:
         assert isinstance(problem, _Profiled)
         table, design = problem.table, problem.death_covariates
-        order = np.lexsort([~table.died, table.exit])
-        exits, self._cluster = table.exit[order], clusters_of(table)[order]
-        self._effects = [f"terminal.effects.{name}" for name in design.names]
-        self._x = (design.matrix - design.matrix.mean(axis=0))[order]
-        self._dead = np.flatnonzero(table.died[order])
-        self.times, self._first, self._tie, sizes = np.unique(
-            exits[self._dead], return_index=True, return_inverse=True, return_counts=True
-        )
-        rank = np.arange(len(self._dead)) - self._first[self._tie]
-        self._spent = rank / sizes[self._tie] * (problem.ties == "efron")
-        self._passed = self.times.searchsorted(exits, "right")
-        self._at_risk = self._dead[self._first][self._tie]
-        self._deaths = np.bincount(self._cluster, table.died[order]).astype(float)
-        self._weights = np.ones(len(self._deaths))
+        sets, order = arrange(None, table.exit, table.died.astype(np.int64), None)
+        self.partial = PartialLikelihood(sets, order, design.matrix, None, None, problem.ties)
+        self.effects = [f"terminal.effects.{name}" for name in design.names]
+        # A cluster that was in no risk set says nothing.
+        self._cluster = np.unique(clusters_of(table)[order], return_inverse=True)[1]
+        self._deaths = np.bincount(self._cluster, sets.events).astype(float)
+        self._weights, self._guess = np.ones((2, len(self._deaths)))
         self._mixing = mixing_for(problem, parts_of(problem), None, 36)
-        self._batch, self._guess = max(1, CELLS // table.n_subjects), 0 * self._weights
+        self._batch = max(1, CELLS // table.n_subjects)
 
-    def _step(
-        self, values: Values, risk: Floats, log_w: Floats, gradient: Gradient
-    ) -> tuple[Floats, Floats, Floats, Floats]:
-        """One step of EM: the next log frailties, the jumps, each subject's H, and log K."""
-        weighted = risk * np.exp(log_w)[:, self._cluster]
-        tied = np.add.reduceat(weighted[:, self._dead], self._first, axis=1)
-        later = weighted[:, ::-1].cumsum(axis=1)[:, ::-1]
-        jumps = 1 / (later[:, self._at_risk] - self._spent * tied[:, self._tie])
-        whole, missed = (np.add.reduceat(x, self._first, 1) for x in (jumps, jumps * self._spent))
-        hazard = np.hstack([0 * whole[:, :1], whole.cumsum(axis=1)])[:, self._passed]
-        hazard[:, self._dead] -= missed[:, self._tie]
-        hazard *= risk
-        total = np.array([np.bincount(self._cluster, row) for row in hazard])
-        histories = deaths_alone(self._deaths, np.log(total))
+    def _means(
+        self, values: Values, more: int, totals: Floats, gradient: Gradient
+    ) -> tuple[Floats, Floats]:
+        """Each cluster's log K and mean frailty, had it `more` deaths."""
+        histories = deaths_alone(self._deaths + more, np.log(totals))
         log_k, _, slope = self._mixing.mix(values, histories, self._weights, gradient)
-        return np.log(np.where(total > 0, -np.asarray(slope) / total, 1)), jumps, hazard, log_k
+        return log_k, -np.asarray(slope) / totals
 
-    def _solved(self, values: Values, size: int) -> tuple[Floats, Floats]:
-        """Subjects' risks, and the log frailties at which EM rests, by squared extrapolation."""
-        effects = np.reshape([values[name] for name in self._effects], (-1, size))
-        risk, log_w = np.exp(effects.T @ self._x.T), np.tile(self._guess, (size, 1))
-        longest, unsettled = np.full((size, 1), 4.0), np.ones(size, bool)
-        for _ in range(_MOST_ROUNDS):
-            once = self._step(values, risk, log_w, {})[0]
-            unsettled = np.abs(move := once - log_w).max(axis=1) > _SETTLED
-            if not unsettled.any():
+    def solved(self, values: Values, size: int, names: Iterable[str] = ()) -> _Solution:
+        """The best jumps, or NaN where they are not found.
+
+        A gamma frailty's mean given a cluster's hazard H is 1 / (p + q H), so EM needs no
+        integral. Any other law takes rounds, each with the p and q that match its mean and slope.
+        """
+        partial, variance = self.partial, values.get(VARIANCE, np.ones(size))[:, None]
+        scores = np.reshape([values[name] for name in self.effects], (-1, size)).T @ partial.x.T
+        risk, frailties = np.exp(scores), np.tile(self._guess, (size, 1))
+        q = variance * (p := 1 / (1 + variance * self._deaths))
+        jumps, hazards = np.empty((size, len(partial.share))), np.empty_like(risk)
+        totals, rounds = np.empty_like(frailties), 0
+        while True:
+            settle_frailties(
+                partial.sets, partial.share, self._cluster, risk, p, q, frailties, jumps, hazards,
+                totals,
+            )  # fmt: skip
+            gradient: Gradient = {name: np.zeros(size) for name in names}
+            log_k, means = self._means(values, 0, totals, gradient)
+            error = np.abs(means / frailties - 1).max(axis=1)
+            if not (error > _SETTLED).any() or (rounds := rounds + 1) == _MOST_ROUNDS:
                 break
-            twice = self._step(values, risk, once, {})[0]
-            bend = twice - once - move
-            moved, bent = (np.linalg.norm(x, axis=1, keepdims=True) for x in (move, bend))
-            length = np.fmin(np.fmax(moved / bent, 1), longest)
-            leap = log_w + 2 * length * move + length**2 * bend
-            log_w = self._step(values, risk, leap, {})[0]
-            sound = np.abs(log_w - leap).max(axis=1, keepdims=True) < 1
-            longest = np.where(sound, longest * np.where(length == longest, 4, 1), length / 4 + 1)
-            log_w = np.where(sound, log_w, twice)
-        log_w[unsettled] = np.nan
-        if np.abs(log_w[0]).max() < 30:
-            self._guess = log_w[0]
-        return risk, log_w
+            slopes = self._means(values, 1, totals, {})[1] / means - 1
+            # A positive p keeps the mean finite.
+            q = np.clip(slopes, 0, 0.999 / (means * totals))
+            p = 1 / means - q * totals
+        if error[0] <= _SETTLED and np.abs(np.log(frailties[0])).max() < 30:
+            self._guess = frailties[0]
+        # At the best jumps, the profile has the gradient that the likelihood has with them held.
+        by_effect = partial.observed_x - hazards * means[:, self._cluster] @ partial.x
+        gradient |= dict(zip(self.effects, by_effect.T, strict=True))
+        height = (np.log(jumps) + 1).sum(axis=1) + scores @ partial.observed + log_k.sum(axis=1)
+        return _Solution(np.where(error <= _SETTLED, height, np.nan), gradient, jumps)
 
     def _total(self, values: Values, size: int, gradient: Gradient | None) -> Floats:
-        risk, log_w = self._solved(values, size)
-        # At the best jumps, the profile has the gradient that the likelihood has with them held.
-        log_w, jumps, hazard, log_k = self._step(values, risk, log_w, gradient or {})
-        scores = (
-            self._x[self._dead].sum(axis=0) - hazard * np.exp(log_w)[:, self._cluster] @ self._x
-        )
-        for name, score in zip(self._effects, scores.T, strict=True):
-            if gradient and name in gradient:
-                gradient[name] += score
-        return (np.log(jumps * risk[:, self._dead]) + 1).sum(axis=1) + log_k.sum(axis=1)
+        found = self.solved(values, size, gradient or ())
+        for name, slopes in (gradient or {}).items():
+            slopes += found.gradient[name]
+        return found.height
 
     def pointwise(self, values: Values) -> NoReturn:
         raise InputError("a free baseline ties all clusters together: use fit.ml(table, 'shared')")
@@ -150,20 +149,17 @@ class CoxFrailtyFit(MLFit):
     def plausible(self, most: int) -> NoReturn:
         raise InputError("a free baseline gives no predictions or residuals: use fit.ml")
 
-    def _fitted(self) -> tuple[_ProfileLikelihood, tuple[Floats, ...]]:
-        self.require_maximum()
+    def baseline(self) -> pd.Series:
+        """The cumulative hazard at frailty 1 and covariates 0, by time of death."""
         profile = self.objective.likelihood
         assert isinstance(profile, _ProfileLikelihood)
         with np.errstate(all="ignore"):
-            return profile, profile._step(self.reached, *profile._solved(self.reached, 1), {})
-
-    def baseline(self) -> pd.Series:
-        """The cumulative hazard at frailty 1 and covariates 0, by time of death."""
-        profile, (_, jumps, *_) = self._fitted()
-        effects = [self.reached[name][0] for name in profile._effects]
-        level = np.exp(-self.problem.death_covariates.matrix.mean(axis=0) @ effects)
-        steps = np.add.reduceat(jumps[0], profile._first)
-        return pd.Series(level * steps.cumsum(), pd.Index(profile.times, name="time"))
+            jumps = profile.solved(self.point, 1).jumps[0]
+        partial, effects = profile.partial, [self.point[name][0] for name in profile.effects]
+        ends = partial.sets.event_edges[1:] - 1
+        times = self.problem.table.exit[partial.order[partial.sets.event_rows[ends]]]
+        cumulative = np.exp(-partial.centre @ effects) * jumps.cumsum()[ends]
+        return pd.Series(cumulative, pd.Index(times, name="time"))
 
     def remarks(self) -> tuple[list[str], list[str]]:
         assert isinstance(self.problem, _Profiled)

@@ -12,6 +12,7 @@ _ANY_ORDER = {"reassoc", "contract", "nsz"}
 _BLOCK = 256
 _CANCELLED = 1e-4
 """A running sum that has shrunk by this factor has lost digits, and is summed afresh."""
+_SETTLED, _MOST_STEPS = 1e-11, 1000
 
 
 @compiled(fastmath=_ANY_ORDER)
@@ -106,6 +107,77 @@ def exposures(sets: RiskSets, risk: Floats, jumps: Floats, share: Floats, out: F
         kept = added - total
         error += (total - (added - kept)) + (whole - kept)
         total = added
+
+
+@compiled()
+def settle_frailties(
+    sets: RiskSets, share: Floats, cluster: Ints, risks: Floats, p: Floats, q: Floats,
+    frailties: Floats, jumps: Floats, hazards: Floats, totals: Floats,
+) -> None:  # fmt: skip
+    """For each row of a batch, EM for frailties whose mean given a cluster's H is 1 / (p + q H).
+
+    It moves `frailties`, by squared extrapolation, and leaves the jumps and the hazards of subjects
+    and of clusters that go with them. The caller must check that they have settled.
+    """
+    size, clusters = len(cluster), frailties.shape[1]
+    weighted, no_x, no_means = np.empty(size), np.empty((size, 0)), np.empty((len(share), 0))
+    first, second, image = np.empty(clusters), np.empty(clusters), np.empty(clusters)
+    for row in range(len(risks)):
+        risk, w, jump, total = risks[row], frailties[row], jumps[row], totals[row]
+        longest, length = 4.0, 1.0
+        for step in range(_MOST_STEPS):
+            for i in range(size):
+                weighted[i] = risk[i] * w[cluster[i]]
+            risk_means(sets, no_x, weighted, share, jump, no_means)
+            for e in range(len(jump)):
+                jump[e] = 1 / jump[e]
+            exposures(sets, risk, jump, share, hazards[row])
+            total[:] = 0.0
+            for i in range(size):
+                total[cluster[i]] += hazards[row, i]
+            change = _expect(p[row], q[row], total, len(jump), w, image)
+            if step % 3 == 0 and step and not change < 1:  # the leap went astray
+                longest, image = length / 4 + 1, second.copy()
+            elif not change > _SETTLED or step == _MOST_STEPS - 1:
+                break
+            if step % 3 == 1:
+                first = w.copy()
+            elif step % 3 == 2:
+                second = image.copy()
+                length = _leap(first, w, image, longest)
+                longest *= 4 if length == longest else 1
+            for c in range(clusters):
+                w[c] = image[c]
+
+
+@compiled(fastmath=_ANY_ORDER)
+def _expect(p: Floats, q: Floats, total: Floats, deaths: int, w: Floats, out: Floats) -> float:
+    """The E-step, and how far it is from w. EM is slow to find the baseline's scale, so first a
+    Newton step finds the one at which as many deaths are expected as were seen."""
+    expected = slope = change = 0.0
+    for c in range(len(w)):
+        mean = 1 / (p[c] + q[c] * total[c])
+        expected, slope = expected + mean * total[c], slope + p[c] * mean * mean * total[c]
+    scale = 1 / min(max(1 + (expected - deaths) / (slope + 1e-3 * deaths), 0.5), 2.0)
+    for c in range(len(w)):
+        out[c] = 1 / (p[c] + q[c] * total[c] * scale)
+    for c in range(len(w)):
+        change = max(change, abs(out[c] / w[c] - 1))
+    return change + 0 * expected  # NaN if anything is
+
+
+@compiled(fastmath=_ANY_ORDER)
+def _leap(first: Floats, second: Floats, third: Floats, longest: float) -> float:
+    """Put `third` where three steps of EM are heading, and give the length of that leap."""
+    moved = bent = 1e-300
+    for c in range(len(first)):
+        moved += (second[c] / first[c] - 1) ** 2
+        bent += ((third[c] - 2 * second[c]) / first[c] + 1) ** 2
+    length = min(max((moved / bent) ** 0.5, 1.0), longest)
+    for c in range(len(first)):
+        move, bend = second[c] - first[c], third[c] - 2 * second[c] + first[c]
+        third[c] = max(first[c] + length * (2 * move + length * bend), third[c] / 4)
+    return length
 
 
 @compiled(fastmath=_ANY_ORDER)
