@@ -12,9 +12,10 @@ from .. import arrays
 
 _SOURCES = [
     *sorted(Path(__file__).parent.glob("*.py")),
-    *map(inspect.getfile, (arrays, kernel_loops)),
+    *sorted(Path(inspect.getfile(kernel_loops)).parent.glob("kernel_*.py")),
+    Path(inspect.getfile(arrays)),
 ]
-_VERSION = zlib.crc32(b"".join(Path(source).read_bytes() for source in _SOURCES))
+_VERSION = zlib.crc32(b"".join(source.read_bytes() for source in _SOURCES))
 
 
 def _versioned(**options: Any) -> Callable[[F], F]:
@@ -32,3 +33,6 @@ entry = _versioned()
 """For a loop that Python calls."""
 loop = _versioned(no_cpython_wrapper=True)
 inlined = _versioned(no_cpython_wrapper=True, forceinline=True)
+
+_kernel = {name.lstrip("_"): value for name, value in vars(kernel_loops).items()}
+exp, exp_rest, log = _kernel["exp"], _kernel["exp_rest"], _kernel["log"]

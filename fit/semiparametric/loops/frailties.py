@@ -4,10 +4,10 @@ import math
 
 from numpy.random import Generator
 
-from ....theory.kernel_loops import BY_D, BY_POWER, _exp, _exp_rest
+from ....theory.kernel_loops import BY_D, BY_POWER
 from .. import arrays as a
 from ..arrays import State
-from .compiling import inlined, loop
+from .compiling import exp, exp_rest, inlined, loop
 
 Law = tuple[float, float, float, float, float]
 """The kernel's a, b, c and d, and alpha."""
@@ -28,8 +28,8 @@ def law_of(s: State) -> Law:
 def log_density(law: Law, u: float, power: float, mu: float, log_h: float) -> tuple[float, float]:
     """The log density of u = log w given a history, up to a constant, and its slope."""
     linear, b, c, d, alpha = law
-    linear, events, hazard = linear + power, mu * _exp(u), _exp(log_h + alpha * u)
-    above, below = _exp_rest(u), _exp_rest(-u)
+    linear, events, hazard = linear + power, mu * exp(u), exp(log_h + alpha * u)
+    above, below = exp_rest(u), exp_rest(-u)
     value = (linear - d * u / 2) * u - b * above - c * below - events - hazard
     return value, linear - d * u - b * (above + u) + c * (below - u) - events - alpha * hazard
 
@@ -51,7 +51,7 @@ def draw_frailties(s: State, rng: Generator) -> bool:
                 s.out[BY_D, 0, first + i],
             )
         for i in range(left):
-            mean, mu = rows[_APEX + i], _exp(rows[_MU + i])
+            mean, mu = rows[_APEX + i], exp(rows[_MU + i])
             variance = -2 * rows[_TOP + i] - mean * mean
             reach = _REACH * math.sqrt(variance if variance > 1e-30 else 1e-30)
             low, rise = log_density(law, mean - reach, rows[_POWER + i], mu, rows[_LOG_H + i])

@@ -5,10 +5,10 @@ import math
 from numpy.random import Generator
 
 from ....model.symbols import Floats
-from ....theory.kernel_loops import LARGEST, _exp, _log
+from ....theory.kernel_loops import LARGEST
 from .. import arrays as a
 from ..arrays import Outcome, State
-from .compiling import entry, inlined, loop
+from .compiling import entry, exp, inlined, log, loop
 
 
 @loop
@@ -29,7 +29,7 @@ def settle(o: Outcome, theta: Floats, is_cost: bool) -> None:
     for j in range(count):
         top = max(top, logs[j])
     for j in range(count):
-        steps[j] = _exp(logs[j] - top)
+        steps[j] = exp(logs[j] - top)
     for j in range(count):
         total += cells[a.WEIGHT, j] * steps[j]
     top += math.log(total)
@@ -46,7 +46,7 @@ def settle(o: Outcome, theta: Floats, is_cost: bool) -> None:
             j = int(at[k])
             offsets[k] = before[j] + (at[k] - j) * steps[j]
     for k in range(len(offsets)):
-        offsets[k] = -math.inf if offsets[k] < 1e-307 else _log(offsets[k])
+        offsets[k] = -math.inf if offsets[k] < 1e-307 else log(offsets[k])
 
 
 @loop
@@ -101,7 +101,7 @@ def sum_risks(o: Outcome, log_frailties: Floats, power: float) -> None:
         for k in range(o.starts[i], o.starts[i + 1]):
             rates[k] = o.moments[a.SCORE, k] + power * log_frailties[i]
     for k in range(len(rates)):
-        rates[k] = _exp(rates[k])
+        rates[k] = exp(rates[k])
     for j in range(len(risks)):
         risks[j] = 0.0
     # First each cell holds what its moments add to all earlier cells, less their own cell's share.
@@ -136,4 +136,4 @@ def draw_steps(o: Outcome, prior_rate: float, rng: Generator) -> None:
     for j in range(len(logs) - 1):
         steps[j], logs[j] = _gamma_parts(cells[a.SHAPE, j] + cells[a.SEEN, j], rng)
     for j in range(len(logs) - 1):
-        logs[j] += _log(steps[j] / (prior_rate + (risks[j] if risks[j] > 0 else 0.0)))
+        logs[j] += log(steps[j] / (prior_rate + (risks[j] if risks[j] > 0 else 0.0)))
