@@ -71,7 +71,12 @@ class Baseline(Choice):
 
     def curve(self) -> Curve:
         """The curve of this baseline on its own, ready to give numbers."""
-        return self.symbolic().define().at({dotted(p.path): p.value for p in self.numbers()})
+        return _curve(self)
+
+
+@lru_cache(maxsize=256)
+def _curve(baseline: Baseline) -> Curve:
+    return baseline.symbolic().define().at({dotted(p.path): p.value for p in baseline.numbers()})
 
 
 class Exponential(Baseline):

@@ -16,7 +16,7 @@ def cluster_size(model: Model) -> int:
 def cluster_labels(model: Model, n: int) -> NDArray[np.object_]:
     """Subjects join clusters in order, so the last cluster may be short."""
     size = cluster_size(model)
-    return np.repeat(np.arange(1, n // size + 2).astype(str).astype(object), size)[:n]
+    return np.repeat(np.fromiter(map(str, range(1, n // size + 2)), object), size)[:n]
 
 
 def in_clusters(

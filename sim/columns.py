@@ -42,9 +42,9 @@ class Columns:
         fields = {name: array[: self.rows] for name, array in self._groups["rows"].items()}
         if "death_after" in fields:
             fields["death_after"] = fields["death_after"][: self.n]
-        fields |= {"offsets": self._offsets, "fixed": _frame(self._groups["fixed"], self.n)}
+        fields |= {"offsets": self._offsets, "fixed": frame_of(self._groups["fixed"], self.n)}
         if varying := self._groups["varying"]:
-            fields["varying"] = _frame(varying, self.rows)
+            fields["varying"] = frame_of(varying, self.rows)
         return fields
 
     def latent(self) -> pd.DataFrame:
@@ -65,13 +65,13 @@ class Columns:
 
 
 @lru_cache(maxsize=64)
-def _labels(names: tuple[str, ...]) -> pd.Index:
+def labels(names: tuple[str, ...]) -> pd.Index:
     return pd.Index(names)
 
 
-def _frame(arrays: Mapping[str, Floats], length: int) -> pd.DataFrame:
+def frame_of(arrays: Mapping[str, Floats], length: int) -> pd.DataFrame:
     # One matrix and ready-made labels: from a dict, pandas takes as long as a small simulation.
     parts = [array[:length] for array in arrays.values()]
     matrix = parts[0] if len(parts) == 1 else np.array(parts)
-    labels = _labels(tuple(arrays)).view()
-    return pd.DataFrame(matrix.reshape(len(parts), length).T, columns=labels, copy=False)
+    names = labels(tuple(arrays)).view()
+    return pd.DataFrame(matrix.reshape(len(parts), length).T, columns=names, copy=False)

@@ -11,6 +11,7 @@ from ..model.errors import InputError, suggestion
 from ..model.kinds.markov import STATE
 from ..model.seeds import stream
 from ..model.symbols import Floats
+from .columns import frame_of, labels
 from .kernels import EARLIEST, Ints
 from .limits import BLOCK, MAX_ROWS, endless, too_many_rows
 from .subjects import Subjects
@@ -27,20 +28,20 @@ def markov_fields(model: MarkovModel, n: int, seed: int) -> dict[str, Any]:
         subjects = Subjects.draw(model, rng, min(BLOCK, n - first))
         with np.errstate(all="ignore"):
             blocks.append(_stays(model, subjects, rng, MAX_ROWS * len(subjects) / n))
-        covariates.append(pd.DataFrame(subjects.covariates, range(len(subjects))))
+        covariates.append(subjects.covariates)
     lengths, stop, state, entered = map(np.concatenate, zip(*blocks, strict=True))
-    offsets, states = np.append(0, np.cumsum(lengths)), pd.Index(model.states)
+    offsets, states, absorbing = np.append(0, np.cumsum(lengths)), model.states, model.absorbing
     status = np.where(entered < 0, CENSORED, EVENT).astype(np.int8)
     status[offsets[1:] - 1] *= DEATH
     fields = {"offsets": offsets, "stop": stop, "status": status}
-    fields["fixed"] = pd.concat(covariates, ignore_index=True)
+    joined = {name: np.concatenate([part[name] for part in covariates]) for name in covariates[0]}
+    fields["fixed"] = frame_of(joined, n)
     if isinstance(model, MultiState):
-        fields["varying"] = pd.DataFrame({STATE: states.take(state)})
-    if model.absorbing:
-        ends = np.append(pd.Index(model.absorbing).get_indexer(states), -1)
-        fields["cause"] = pd.Categorical.from_codes(
-            ends[entered[offsets[1:] - 1]], pd.Index(model.absorbing)
-        )
+        fields["varying"] = pd.DataFrame({STATE: labels(states).array.take(state)}, copy=False)
+    if absorbing:
+        ends = np.array([*(absorbing.index(x) if x in absorbing else -1 for x in states), -1])
+        codes = ends[entered[offsets[1:] - 1]]
+        fields["cause"] = pd.Categorical.from_codes(codes, labels(absorbing))
     return fields
 
 
@@ -48,7 +49,7 @@ def _stays(
     model: MarkovModel, subjects: Subjects, rng: np.random.Generator, most: float
 ) -> tuple[Ints, Floats, Ints, Ints]:
     """Each subject's number of stays; each stay's end, its state, and the next state or -1."""
-    place = {state: k for k, state in enumerate(model.states)}
+    place, absorbing = {state: k for k, state in enumerate(model.states)}, model.absorbing
     moves = [
         (
             place[x.source],
@@ -58,13 +59,15 @@ def _stays(
         )
         for x in model.moves
     ]
-    lasting = np.append(~np.isin(model.states, model.absorbing), False)
+    lasting = np.array([*(state not in absorbing for state in place), False])
     who, rounds = np.arange(len(subjects)), []
     now, state = np.zeros(len(who)), np.zeros(len(who), np.int64)
     while len(who):
         until, entered = subjects.censoring[who], np.full(len(who), -1)
+        occupants = [(state == k).nonzero()[0] for k in place.values()]
         for source, target, curve, score in moves:
-            at = np.flatnonzero(state == source)
+            if not len(at := occupants[source]):
+                continue
             level = rng.standard_exponential(len(at)) / score[who[at]]
             rings = curve.inverse(level + (curve.cumulative(now[at]) if rounds else 0))
             rings = np.maximum(rings, np.maximum(np.nextafter(now[at], np.inf), EARLIEST))

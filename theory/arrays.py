@@ -34,7 +34,7 @@ FUNCTIONS: dict[str, Callable[..., Wide]] = {
     "Max": lambda *xs: Wide(reduce(np.maximum, (x.floats for x in xs))),
     "floor": lambda x: Wide(whole_periods(x.floats)),
     "Add": lambda *xs: reduce(operator.add, xs),
-    "Mul": lambda *xs: reduce(operator.mul, xs),
+    "Mul": lambda *xs: reduce(operator.mul, sorted(xs, key=lambda x: x.size)),
     "Pow": operator.pow,
     "LessThan": lambda x, y: Wide.of(x.floats <= y.floats),
     "GreaterThan": lambda x, y: Wide.of(x.floats >= y.floats),
@@ -85,6 +85,8 @@ class Numbers:
     def _curve(self, curve: Formula, time: Wide, cumulative: bool) -> Wide:
         """A rate such as the lognormal's is 0/0 at t = 0, so its limit is taken from just after."""
         value = self.at({TIME: time}).of(curve)
+        if time.value.all():
+            return value
         lost = (time.value == 0) & (np.isnan(value.value) | curve.has(LogHazard))
         if not lost.any():
             return value
@@ -112,7 +114,15 @@ class Numbers:
         return shape, chosen
 
     def logs(self, formula: Formula, shape: tuple[int, ...]) -> Floats:
-        return np.broadcast_to(self.of(formula).log().value, shape)
+        return np.broadcast_to(self._log(formula), shape)
+
+    def _log(self, formula: Formula) -> Floats:
+        """As `of(formula).log()`, with no exponential taken only to be undone."""
+        if formula.func == sp.exp:
+            return self.of(formula.args[0]).floats
+        if formula.is_Mul and all(factor.is_positive for factor in formula.args):
+            return reduce(operator.add, sorted(map(self._log, formula.args), key=np.size))
+        return self.of(formula).log().value
 
 
 @lru_cache(maxsize=4096)

@@ -39,9 +39,14 @@ def kernel(numbers: Numbers, formula: Formula) -> Wide:
         return transforms.kernel(numbers, formula)
     if (form := standard_form(density)) is None:
         return mean(numbers, formula)
-    values = {s.name: numbers.of(s).floats for s in density.free_symbols - {FRAILTY}}
+    values = {s.name: numbers.of(s).floats for s in _parameters(density)}
     logs = log_kernel(form, values, *(numbers.of(x).floats for x in formula.args[1:]))
     return mean(numbers, formula) if np.isnan(logs).any() else Wide.from_log(logs)
+
+
+@lru_cache(maxsize=256)
+def _parameters(density: Formula) -> set[Formula]:
+    return density.free_symbols - {FRAILTY}
 
 
 def mean(numbers: Numbers, formula: Formula) -> Wide:

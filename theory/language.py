@@ -63,7 +63,7 @@ def checked_point(law: Law, point: Mapping[str, Any]) -> dict[str, Floats]:
 
 def full_point(law: Law, node: Node, point: Mapping[str, Any]) -> dict[str, Floats]:
     """A value for every name: those given, else the model's, and 0 for a covariate."""
-    defaults = dict.fromkeys(law.model.covariates, 0.0)
+    defaults = dict.fromkeys(law.covariates, 0.0)
     defaults |= {name: parameter.value for name, parameter in law.parameters.items()}
     values = {name: np.asarray(value) for name, value in defaults.items()}
     values |= checked_point(law, point)

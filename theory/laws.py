@@ -44,7 +44,8 @@ class Law:
         self.model, self.events, self.death, self.density = model, events, death, density
         self.parameters = model.parameters
         self.symbols: dict[str, Formula] = {"t": TIME, "m": COUNT}
-        self.symbols |= {name: covariate(name) for name in model.covariates}
+        self.covariates = model.covariates
+        self.symbols |= {name: covariate(name) for name in self.covariates}
         self.symbols |= {name: p.domain.symbol(name) for name, p in self.parameters.items()}
         self.alpha = self.symbols.get("alpha", death.frailty_power if death else ZERO)
         self.breaks = sorted({*events.baseline.breaks, *(death.baseline.breaks if death else ())})

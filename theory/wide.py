@@ -11,6 +11,9 @@ from scipy import special
 
 from ..model.symbols import Floats
 
+_POSITIVE = np.ones(())
+"""One sign for a whole array, which spares a pass over it in each operation."""
+
 
 @dataclass(frozen=True)
 class Wide:
@@ -30,7 +33,7 @@ class Wide:
     def from_log(log: Floats) -> "Wide":
         if np.all(np.abs(log) < 700):
             return Wide(np.exp(log))
-        return Wide(np.ones(np.shape(log)), log)
+        return Wide(_POSITIVE, log)
 
     @property
     def floats(self) -> Floats:
@@ -41,7 +44,13 @@ class Wide:
         """The sign, which is 1 for zero, and the log of the size."""
         if self.scale is not None:
             return self.value, self.scale
-        return np.where(self.value < 0, -1.0, 1.0), np.log(np.abs(self.value))
+        if not (negative := self.value < 0).any():
+            return _POSITIVE, np.log(self.value)
+        return np.where(negative, -1.0, 1.0), np.log(np.abs(self.value))
+
+    @property
+    def size(self) -> int:
+        return np.size(self.value if self.scale is None else self.scale)
 
     def map(self, reshape: Callable[[Floats], Floats]) -> "Wide":
         return Wide(reshape(self.value), None if self.scale is None else reshape(self.scale))
@@ -84,13 +93,16 @@ class Wide:
         if plain := self._plainly(np.power, Wide(power)):
             return plain
         sign, log = self.parts
-        return Wide(sign**power, np.where(power == 0, 0, power * log))
+        log = power * log if power.all() else np.where(power == 0, 0, power * log)
+        return Wide(sign if sign.ndim == 0 and sign == 1 else sign**power, log)
 
     def exp(self) -> "Wide":
         return Wide.from_log(self.floats)
 
     def log(self) -> "Wide":
         sign, log = self.parts
+        if (sign > 0).all():
+            return Wide(log)
         return Wide(np.where((sign > 0) | (log == -np.inf), log, np.nan))
 
     def log1p(self) -> "Wide":

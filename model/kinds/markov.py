@@ -56,7 +56,8 @@ class MarkovModel(Model):
 
     @property
     def absorbing(self) -> tuple[str, ...]:
-        return tuple(x for x in self.states if all(move.source != x for move in self.moves))
+        sources = {move.source for move in self.moves}
+        return tuple(state for state in self.states if state not in sources)
 
     @property
     def covariates(self) -> tuple[str, ...]:
