@@ -61,7 +61,13 @@ def _tail(
     f: LogIntegrand, rows: NDArray[np.intp], end: Floats, outward: int
 ) -> tuple[Floats, Floats]:
     step = np.maximum(np.abs(end), 1) / 25
-    return tail_beyond(f(rows, end[:, None] - outward * step[:, None] * np.arange(3)).T, step)
+    logs = f(rows, end[:, None] - outward * step[:, None] * np.arange(0, 2.1, 1 / 8))
+    mass, error = tail_beyond(logs[:, ::8].T, step)
+    # Three points of a wave may happen to rise. Its crests then say what may lie beyond.
+    falls = np.diff(logs) > 1e-6 + 1e-12 * np.abs(logs[:, 1:])
+    wavy = (mass == np.inf) & falls.any(axis=1)
+    crests = logs.max(axis=1) + np.log(1000 * step)
+    return np.where(wavy, -np.inf, mass), np.where(wavy, crests, error)
 
 
 def tail_beyond(logs: Floats, step: Floats | float) -> tuple[Floats, Floats]:

@@ -232,3 +232,11 @@ def test_a_hazard_with_no_closed_integral_starts_at_zero(build):
     }
     odds = {"ratio": {"family": "exponential", "rate": 0.2}}
     assert theory.evaluate(build("li-msite", recurrent=sites, terminal=odds), "survival(0)") == 1
+
+
+@pytest.mark.parametrize("family", ["inverse_gaussian", "lognormal"])
+@pytest.mark.parametrize("waves", [3, 6, 7])
+def test_a_wave_in_the_tail_is_not_taken_for_divergence(build, family, waves):
+    seasons = {"baseline": {"family": "custom", "rate": f"1 + sin({waves}*t)"}}
+    marked = build("li", family, 0.25, recurrent=seasons, terminal={"ratio": 1})
+    assert_allclose(evaluate(marked, "lifetime_pmf(1)"), 1 / 4, 1e-8)
