@@ -8,7 +8,6 @@ def main(arguments: list[str] | None = None) -> int:
     Without `arguments` they are the process's own, which is then taken to end with the command.
     """
     import gc
-    import signal
 
     from .interrupts import interruptible
 
@@ -23,7 +22,7 @@ def main(arguments: list[str] | None = None) -> int:
     # and again at exit, takes a quarter of a short command's time.
     gc.set_threshold(100_000)
     try:
-        return interruptible(command, afterwards=signal.SIG_IGN)
+        return interruptible(command, last=True)
     finally:
         gc.freeze()
 

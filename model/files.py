@@ -18,6 +18,8 @@ from .errors import InputError, concerning, shown
 FilePath: TypeAlias = str | os.PathLike[str]
 MAX_TOML_CHARACTERS = 1_000_000
 MAX_TOML_DEPTH = 30
+DRAFTS: set[Path] = set()
+"""The files now being written, for a process that must end without unwinding."""
 _LONG_KEY = re.compile(r"""(\.[ \t]*+([\w-]++|"[^"\n]{0,99}+"|'[^'\n]{0,99}+')[ \t]*+){100}""")
 
 
@@ -72,6 +74,7 @@ def replacing(path: FilePath) -> Iterator[Path]:
             raise InputError(f"cannot write {path}: there is no folder {Path(path).parent}")
         draft = target.with_name(f".{uuid.uuid4().hex[:8]}-{target.name}")
         try:
+            DRAFTS.add(draft)
             draft.touch()
             if exists:  # so that private data stay private
                 with suppress(OSError):  # some file systems have no permissions
@@ -80,6 +83,7 @@ def replacing(path: FilePath) -> Iterator[Path]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+            DRAFTS.discard(draft)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
 

@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -28,3 +29,11 @@ def examples():
 @pytest.fixture(scope="session")
 def gmpp(examples):
     return model.load(examples / "gmpp.toml")
+
+
+@pytest.fixture
+def ctrl_c():
+    """Heed it, even in a run that was started in the background."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)

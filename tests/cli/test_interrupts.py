@@ -6,6 +6,8 @@ import pytest
 
 from recurra.cli.interrupts import interruptible
 
+pytestmark = pytest.mark.usefixtures("ctrl_c")
+
 
 def converted():
     try:

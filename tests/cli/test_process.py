@@ -74,3 +74,26 @@ except KeyboardInterrupt:
 def test_ctrl_c_while_workers_start_prints_nothing():
     result = python("-c", INTERRUPTED_AT_START, start_new_session=True, timeout=90)
     assert (result.returncode, result.stdout, result.stderr) == (130, "", "")
+
+
+DEAF_THREAD = """
+import signal, time
+from concurrent.futures import ThreadPoolExecutor
+from recurra.cli.interrupts import interruptible
+from recurra.model.files import replacing
+
+def command():
+    with replacing("a.csv"), ThreadPoolExecutor() as pool:
+        pool.submit(time.sleep, 1000)
+        signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+interruptible(command, last=True)
+"""
+
+
+def test_ctrl_c_waits_for_no_thread_and_leaves_no_draft(project):
+    before = set(project.iterdir())
+    result = python("-c", DEAF_THREAD, timeout=90)
+    assert (result.returncode, result.stderr) == (130, "Interrupted.\n")
+    assert set(project.iterdir()) == before

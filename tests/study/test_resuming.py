@@ -55,7 +55,7 @@ def test_another_version_adds_only_if_it_gives_the_same_estimates(study_file, tm
     assert (out / "earlier-1" / "replicates.csv").read_text() == earlier != true
 
 
-def test_an_interruption_is_never_saved_as_a_failed_fit(study_file, tmp_path):
+def test_an_interruption_is_never_saved_as_a_failed_fit(study_file, tmp_path, ctrl_c):
     path = study_file(methods=[{"function": "own:interrupted"}], replicates=2)
     (tmp_path / "kill").touch()
     with pytest.raises(KeyboardInterrupt):
