@@ -11,15 +11,25 @@ from cyclopts import Parameter
 if TYPE_CHECKING:
     from ..events import EventTable
 
-DataFile = Annotated[Path, Parameter(help="The event data: CSV, TSV, Parquet or xlsx.")]
-Formula = Annotated[str | None, Parameter(help="The covariates, such as 'age + sex'.")]
+DataFile = Annotated[
+    Path,
+    Parameter(
+        help="A CSV, TSV, Parquet or xlsx file with the columns id; time, or start and stop; "
+        "status (0 censored, 1 event, 2 death), or event and death; and any covariates."
+    ),
+]
+Formula = Annotated[
+    str | None,
+    Parameter(help="The covariates, such as 'age + sex'. By default none, or a model file's."),
+]
 
 
 @Parameter(name="*", group="Reading the data")
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     columns: Annotated[
-        str | None, Parameter(help="Each role's column, such as start=t.start,stop=t.stop.")
+        str | None,
+        Parameter(help="Columns that have other names, such as start=t.start,stop=t.stop."),
     ] = None
     codes: Annotated[
         str | None, Parameter(help="What the status means, such as censored=0,event=1,death=2,3.")
@@ -30,7 +40,10 @@ class Reading:
     trim_overlaps: Annotated[
         bool, Parameter(help="Start a row that overlaps the one before where that one stops.")
     ] = False
-    decimal: Annotated[Literal[".", ","] | None, Parameter(help="The decimal mark.")] = None
+    decimal: Annotated[
+        Literal[".", ","] | None,
+        Parameter(help="The decimal mark, '.' or ',', where it is in doubt.", show_choices=False),
+    ] = None
     sheet: Annotated[str | None, Parameter(help="The sheet of a workbook.")] = None
 
     def table(self, path: Path, *used: Any) -> "EventTable":

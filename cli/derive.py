@@ -11,7 +11,12 @@ from .terminal import say
 def derive(
     model: ModelFile,
     quantity: Annotated[
-        str, Parameter(help='A formula such as "hazard(t, m)".', allow_leading_hyphen=True)
+        str,
+        Parameter(
+            help='A formula such as "hazard(t, m)": the hazard of death at time t after m events. '
+            "Others are intensity(t, m), survival(t), count_pmf(t, m), mean_count(t) and rmst(t).",
+            allow_leading_hyphen=True,
+        ),
     ],
     /,
     *,

@@ -20,21 +20,32 @@ def fit(
     data: DataFile,
     /,
     *,
-    model: Annotated[str, Parameter(help="A kind, or a model file for its structure.")] = "gmpp",
+    model: Annotated[
+        str,
+        Parameter(
+            help="A kind, such as gmpp (a frailty shared by events and death), mpp, li or model1; "
+            "or a model file, for its structure and priors."
+        ),
+    ] = "gmpp",
     formula: Formula = None,
     event_formula: Annotated[_Text, Parameter(help="The covariates of the events alone.")] = None,
     death_formula: Annotated[_Text, Parameter(help="The covariates of death alone.")] = None,
-    strata: Annotated[_Text, Parameter(help="Covariates whose groups have own baselines.")] = None,
+    strata: Annotated[
+        _Text, Parameter(help="Covariates whose groups have their own baselines, such as sex,site.")
+    ] = None,
     fixed: Annotated[_Text, Parameter(help="Values to hold, such as alpha=1.")] = None,
     method: Annotated[
         Literal["ml", "bayes"], Parameter(help="Maximum likelihood, or the posterior.")
     ] = "ml",
     baseline: Annotated[
         Literal["gamma-process", "nonparametric"] | None,
-        Parameter(help="No set form: for bayes a gamma process of events; for ml, both Breslow's."),
+        Parameter(
+            help="In place of Weibull baselines: nonparametric with ml, for events and death; "
+            "gamma-process with bayes, for events."
+        ),
     ] = None,
     death_baseline: Annotated[
-        Literal["gamma-process"] | None, Parameter(help="For bayes, no set form for death.")
+        Literal["gamma-process"] | None, Parameter(help="With bayes, the same for death.")
     ] = None,
     chains: Annotated[int | None, Parameter(help="For bayes; 2 by default.")] = None,
     draws: Annotated[

@@ -25,7 +25,7 @@ AllJobs = Annotated[
     ),
 ]
 Report = Annotated[Path | None, Parameter(help="Write a PDF report to this file.")]
-Json = Annotated[Path | None, Parameter(help="Write the evidence to this JSON file.")]
+Json = Annotated[Path | None, Parameter(help="Write the results to this JSON file.")]
 Scheduler = Annotated[
     str | None, Parameter(help="Run on the workers of this Dask scheduler: tcp://host:port.")
 ]

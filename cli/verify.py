@@ -23,7 +23,8 @@ def verify(
 ) -> int:
     """Check claims by proof, numerical search and Monte Carlo.
 
-    With no claims named, run the built-in ones and the calibration, and write recurra-report.pdf.
+    With no claims named, run the built-in ones and the calibration, and write recurra-report.pdf,
+    of which --report is then a copy. The exit status is 1 if a check fails or is inconclusive.
     """
     from ..verify import run
     from .outputs import check_outputs, saved_work, with_named_files

@@ -1,5 +1,6 @@
 """Turning covariates into columns of numbers, the same way for new subjects as for the data."""
 
+import math
 import re
 import warnings
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,7 @@ from ..model.errors import InputError, shown, suggestion
 from ..model.symbols import Floats
 from . import formulas
 from .cells import NUMBER
-from .formulas import MAX_COLUMNS, Parsed, Terms
+from .formulas import MAX_LEVELS, MAX_TERMS, Parsed, Terms
 from .levels import check_twins
 from .problems import listed
 
@@ -129,6 +130,7 @@ def learn(asked: Request, data: Data, size: int) -> tuple[Encoder, Floats]:
         numeric = asked.parsed.as_factors.difference(levels)
         levels |= {k: tuple(map(level_name, np.unique(data[k]).tolist())) for k in numeric}
         _check_levels(levels)
+        _check_width(asked.parsed, levels)
         frame = _through_formulaic(asked.parsed.text, data, numeric)
         names = asked.names or tuple(name for name in frame.columns if name != "Intercept")
         encoder = Encoder(names, asked.columns, levels, (), frame.model_spec, numeric)
@@ -172,8 +174,16 @@ def _check_levels(levels: Mapping[str, Sequence[str]]) -> None:
     for name, some in levels.items():
         if len(some) == 1:
             raise InputError(f"{name} is constant ({some[0]}), so its effect cannot be estimated")
-        if len(some) > MAX_COLUMNS:
-            raise InputError(f"{name} has {len(some):,} levels; the limit is {MAX_COLUMNS:,}")
+        if len(some) > MAX_LEVELS:
+            raise InputError(f"{name} has {len(some):,} levels; the limit is {MAX_LEVELS:,}")
+
+
+def _check_width(parsed: Parsed, levels: Mapping[str, Sequence[str]]) -> None:
+    def width(part: str | int) -> int:
+        return part if isinstance(part, int) else len(levels[part]) - 1 if part in levels else 1
+
+    if (count := sum(math.prod(map(width, term)) for term in parsed.terms)) > MAX_TERMS:
+        raise InputError(f"the formula gives {count:,} terms; the limit is {MAX_TERMS:,}")
 
 
 def _through_formulaic(spec: Any, data: Data, as_factors: frozenset[str]) -> Any:
@@ -188,7 +198,7 @@ def _through_formulaic(spec: Any, data: Data, as_factors: frozenset[str]) -> Any
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             matrix: Any = model_matrix(spec, frame, context=context, na_action="ignore")
-    except (FormulaicError, ValueError, TypeError) as error:
+    except (FormulaicError, ValueError, TypeError, ArithmeticError, NotImplementedError) as error:
         raise InputError(f"the formula cannot be evaluated: {str(error).splitlines()[0]}") from None
     matrix.__wrapped__.columns = [name.replace("`", "") for name in matrix.columns]
     return matrix

@@ -17,7 +17,9 @@ Terms: TypeAlias = str | Sequence[str] | None
 ELEMENTARY = ("I", "abs", "exp", "log", "log10", "log2", "sqrt")
 SIZED = ("bs", "cr", "poly")
 FUNCTIONS = (*ELEMENTARY, *SIZED, "center", "scale", "C", "contr.treatment", "Treatment")
-MAX_COLUMNS = 1000
+MAX_LEVELS = 1000
+MAX_TERMS = 10_000
+MAX_POWER = 10
 MAX_DEGREE = 50
 _OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.USub, ast.UAdd)
 _RELATIONS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
@@ -34,6 +36,8 @@ class Parsed:
     """Whether it is a sum of columns and no more."""
     as_factors: frozenset[str] = frozenset()
     """The columns inside a C()."""
+    terms: tuple[tuple[str | int, ...], ...] = ()
+    """What multiplies each term's width: its columns, and the sizes of its splines."""
 
 
 def find(name: str, known: Sequence[str], absent: str = "there is no covariate") -> str:
@@ -66,7 +70,6 @@ def parse(formula: str, known: tuple[str, ...]) -> Parsed:
 
 def _checked(text: str, known: tuple[str, ...]) -> Parsed:
     from formulaic import Formula
-    from formulaic.errors import FormulaicError
 
     bare = re.sub(_QUOTED, "x", text)
     if "~" in bare or "|" in bare:
@@ -75,29 +78,53 @@ def _checked(text: str, known: tuple[str, ...]) -> Parsed:
     try:
         with warnings.catch_warnings(action="ignore"):
             terms: Any = Formula.from_spec(text)
-    except (FormulaicError, SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise InputError(f"cannot be parsed: {str(error).splitlines()[0]}") from None
+    except Exception as error:  # formulaic's parser has no one error for a malformed formula
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"cannot be parsed: {reason}") from None
     if not any(str(term) == "1" for term in terms):
         raise InputError("the baseline is the intercept, so it cannot be removed")
-    checker = _Checker(known)
-    for factor in (factor for term in terms for factor in term.factors):
-        if factor.eval_method.value == "lookup":
-            checker.column(factor.expr)
-        elif factor.eval_method.value == "python":
-            checker.expression(factor.expr)
-        elif factor.expr != "1":
-            raise InputError(f"{factor.expr} is not a covariate; put arithmetic inside I()")
-    return Parsed(text, tuple(checker.columns), False, frozenset(checker.as_factors))
+    checkers = [_Checker(known) for _ in terms]
+    for term, checker in zip(terms, checkers, strict=True):
+        for factor in term.factors:
+            if factor.eval_method.value == "lookup":
+                checker.column(factor.expr)
+            elif factor.eval_method.value == "python":
+                checker.expression(factor.expr)
+            elif factor.expr != "1":
+                raise InputError(f"{factor.expr} is not a covariate; put arithmetic inside I()")
+    columns = tuple(dict.fromkeys(name for x in checkers for name in x.columns))
+    as_factors = frozenset(name for x in checkers for name in x.as_factors)
+    return Parsed(text, columns, False, as_factors, tuple((*x.columns, *x.sizes) for x in checkers))
 
 
 def _refuse_explosion(bare: str) -> None:
     """Crossing multiplies terms, and formulaic would expand them all before any other check."""
     while (shorter := re.sub(rf"{_NAME}\([^()]*\)|\{{[^{{}}]*\}}", "x", bare)) != bare:
         bare = shorter
-    powers = [int(power) for power in re.findall(r"(?:\*\*|\^)[\s(]*(\d+)", bare)]
-    crossings = max(part.count("*") + part.count("):") for part in re.split(r"\+(?![^(]*\))", bare))
-    if crossings > 8 or len(re.findall(_NAME, bare)) ** min(sum(powers), 20) > 100 * MAX_COLUMNS:
-        raise InputError("it expands into too many terms")
+    bare = re.sub(r"%in%|[:/\0]", "*", bare).replace("^", "**")
+    bare = re.sub(r"[\w.]+", lambda word: word[0] if word[0].isdecimal() else "x", bare)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            count = _most_terms(ast.parse(bare.strip(), mode="eval").body)
+    except SyntaxError:
+        return  # formulaic refuses it, before it expands anything
+    except (RecursionError, MemoryError):
+        raise InputError("it is nested too deeply") from None
+    if count > MAX_TERMS:
+        raise InputError(f"it expands into too many terms: the limit is {MAX_TERMS:,}")
+
+
+def _most_terms(node: ast.expr) -> float:
+    """A bound on the terms formed on the way, with every interaction taken as a crossing."""
+    match node:
+        case ast.BinOp(left, ast.Pow(), ast.Constant(int() as power)) if power <= MAX_POWER:
+            base = _most_terms(left)
+            return max(base, min(base, MAX_TERMS) ** power)
+        case ast.BinOp(op=ast.Pow()):
+            raise InputError(f"a power outside I() must be a whole number up to {MAX_POWER}")
+        case ast.BinOp(left, ast.Mult(), right):
+            return (_most_terms(left) + 1) * (_most_terms(right) + 1) - 1
+    return sum(_most_terms(x) for x in ast.iter_child_nodes(node) if isinstance(x, ast.expr)) or 1.0
 
 
 class _Checker:
@@ -107,6 +134,7 @@ class _Checker:
         self.known = known
         self.columns: dict[str, None] = {}
         self.as_factors: set[str] = set()
+        self.sizes: list[int] = []
         self.aliases: dict[str, str] = {}
 
     def column(self, name: str) -> None:
@@ -126,9 +154,11 @@ class _Checker:
             return name
 
         try:
-            self.check(ast.parse(re.sub(_QUOTED, alias, code).strip(), mode="eval").body)
+            used = self.check(ast.parse(re.sub(_QUOTED, alias, code).strip(), mode="eval").body)
         except (SyntaxError, RecursionError):
             raise InputError(f"{shown(code)} cannot be parsed") from None
+        if not used:
+            raise InputError(f"{shown(code)} uses no covariate")
 
     def check(self, node: ast.expr) -> bool:
         """Whether the expression uses a column."""
@@ -164,9 +194,9 @@ class _Checker:
             number = size.value if isinstance(size, ast.Constant) else 0
             if not _literal(size) or (isinstance(number, int) and number > MAX_DEGREE):
                 raise InputError(f"{name} takes plain settings, and degrees up to {MAX_DEGREE}")
-        if name == "C" and arguments:
-            column = ast.unparse(arguments[0])
-            self.as_factors.add(self.aliases.get(column, column))
+            self.sizes += [number] if isinstance(number, int) and number > 1 else []
+        if name == "C" and arguments and isinstance(column := arguments[0], ast.Name):
+            self.as_factors.add(self.aliases.get(column.id, column.id))
         return sum(self.check(value) for value in values if not _literal(value)) > 0
 
 

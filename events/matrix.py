@@ -17,6 +17,8 @@ from .problems import listed
 from .table import EventTable, Excluded
 
 EARLIER_EVENTS = "earlier_events"
+MAX_SIZE = 1e150
+"""Sums of squares must not overflow."""
 COLLINEAR = 1e-11
 """A term is collinear if earlier ones leave less than this share of its variance."""
 
@@ -60,10 +62,12 @@ def covariates(table: EventTable, formula: Terms, *, check: bool = True) -> Cova
     owner = table.subject if per_row else np.arange(table.n_subjects)
     _refuse_missing(table, data, owner)
     encoder, matrix = learn(asked, data, len(owner))
-    if not np.isfinite(matrix).all():
-        wrong = zip(encoder.names, ~np.isfinite(matrix.T), strict=True)
+    if not (matrix.min(initial=0) > -MAX_SIZE and matrix.max(initial=0) < MAX_SIZE):
         lines = [
-            f"{x} is not finite for id {_ids(table, owner[at])}" for x, at in wrong if at.any()
+            f"{name} is {'beyond 1e150' if np.isfinite(x).all() else 'not finite'} "
+            f"for id {_ids(table, owner[at])}"
+            for name, x in zip(encoder.names, matrix.T, strict=True)
+            if (at := ~(np.abs(x) < MAX_SIZE)).any()
         ]
         raise InputError("\n".join(lines))
     if check and (faults := redundancies(encoder.names, matrix)):

@@ -19,6 +19,7 @@ MAX_DEPTH = 60
 MAX_EXPONENT = 1000
 MAX_SUM_DEGREE = 100
 MAX_BITS = 20_000
+_EXPONENT_BITS = 64
 DIGITS = 50
 
 
@@ -135,6 +136,8 @@ def is_long(number: Formula) -> bool:
 
 
 def power(base: Formula, exponent: Formula) -> Formula:
+    if exponent.is_Float:
+        _sized(exponent, _EXPONENT_BITS)
     coefficient = base.as_coeff_Mul()[0]
     if is_long(exponent) and abs(coefficient) not in (0, 1):
         return base ** sp.Float(exponent, DIGITS)
@@ -152,11 +155,11 @@ def _degree(formula: Formula) -> Formula:
     return inner * max(abs(formula.exp), 1) if of_sum else inner
 
 
-def _sized(formula: Formula) -> Formula:
+def _sized(formula: Formula, bits: int = MAX_BITS) -> Formula:
     """A function of a number costs sympy as many digits as that number has."""
     plain = formula.is_number and not formula.has(sp.Integral)
-    if plain and (size := abs(formula.evalf(3))).is_Float and size > 2**MAX_BITS:
-        raise InputError(f"a number is too large: the limit is 2**{MAX_BITS}")
+    if plain and (size := abs(formula.evalf(3))).is_Float and size > 2**bits:
+        raise InputError(f"a number is too large: the limit here is 2**{bits}")
     return formula
 
 
@@ -167,19 +170,19 @@ def _power(base: Formula, exponent: Formula) -> Formula:
         raise InputError(
             f"a power is too large: exponents go up to {MAX_EXPONENT:,}, and nested ones multiply"
         )
-    return _sized(power(base, exponent))
+    return _sized(power(base, _sized(exponent, _EXPONENT_BITS)))
 
 
 def _exp(argument: Formula) -> Formula:
     for logarithm in argument.atoms(sp.log):  # sympy turns exp(k*log(b)) into b**k
         _power(logarithm.args[0], argument.coeff(logarithm))
-    return _sized(sp.exp(argument))
+    return _sized(sp.exp(_sized(argument, _EXPONENT_BITS)))
 
 
 def _gamma(argument: Formula) -> Formula:
     if argument.is_number and _largest(argument) > MAX_EXPONENT:
         raise InputError(f"gamma of a number goes up to {MAX_EXPONENT:,}")
-    return _sized(sp.gamma(argument))
+    return _sized(sp.gamma(_sized(argument, _EXPONENT_BITS)))
 
 
 SYMBOLIC: Mapping[str, Callable[..., Formula]] = {

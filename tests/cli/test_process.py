@@ -97,3 +97,19 @@ def test_ctrl_c_waits_for_no_thread_and_leaves_no_draft(project):
     result = python("-c", DEAF_THREAD, timeout=90)
     assert (result.returncode, result.stderr) == (130, "Interrupted.\n")
     assert set(project.iterdir()) == before
+
+
+ONE_PART = """
+import sys
+from recurra import verify
+
+verify.load_claims
+assert not {"recurra.verify.study", "recurra.verify.calibration"} & set(sys.modules)
+import recurra.verify.identifiability
+assert all(callable(getattr(verify, name)) for name in verify.__all__)
+"""
+
+
+def test_verify_loads_only_the_part_in_use():
+    result = python("-c", ONE_PART)
+    assert result.returncode == 0, result.stderr

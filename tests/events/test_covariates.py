@@ -86,7 +86,7 @@ def test_a_changing_covariate_gives_a_matrix_by_row(read_rows):
         ("{[y for y in x]}", "not allowed"),
         ("I(x + 9**9**9)", "not allowed"),
         ("poly(x, 1000000)", "degrees up to"),
-        ("(x + dose + sex)**40", "too many terms"),
+        ("(x + dose + sex)**10", "too many terms"),
         (7, "text or a list"),
     ],
 )
@@ -110,3 +110,32 @@ def test_dropping_says_who_was_dropped():
     assert table.excluded == (("1", "missing lab"), ("40", "missing lab"))
     assert table.ids.tolist() == [str(at) for at in range(2, 40)]
     assert table.equals(events.read(FRAME, drop_missing=True))
+
+
+def wide_table():
+    ranks = np.arange(400)
+    columns = {f"v{at}": ranks**0.5 + at for at in range(30)} | {"g": ranks, "h": ranks[::-1]}
+    return events.read(pd.DataFrame({"time": ranks + 1, "status": 0} | columns))
+
+
+def test_a_condition_can_be_a_factor():
+    design = events.covariates(wide_table(), "C(g > 99)")
+    assert (design.names, design.matrix.sum()) == (("C(g > 99)[T.True]",), 300)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        (":".join(["(" + "+".join(f"v{at}" for at in range(30)) + ")"] * 8), "too many terms"),
+        ("g ** 9999999999", "up to 10"),
+        ("log(1)", "uses no covariate"),
+        ("I(g * 1e200)", "beyond 1e150"),
+        ("C(g):C(h)", "the limit is 10,000"),
+        ("bs(v0, df=50):bs(v1, df=50):bs(v2, df=50)", "the limit is 10,000"),
+        ("g / (g %in% (g - g))", "cannot be parsed"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_formula_that_would_fill_memory_or_break_the_parser_is_refused(formula, message):
+    with pytest.raises(ValueError, match=message):
+        events.covariates(wide_table(), formula)

@@ -41,6 +41,8 @@ def test_parameters_stand_for_their_symbols():
         ("((t + 1)**99 + 1)**99", "nested ones multiply"),
         (f"((t**999 + t)**(({'9' * 200}**-1)**t))**t", "degree above the limit of 100"),
         ("t*sin(exp(exp(99)))", "too large"),
+        ("t*exp(999**999)", "too large"),
+        ("t*exp(-1e200)", "too large"),
         ("gamma(1e9)", "goes up to"),
         ("-" * 500 + "t", "nested"),
         ("t+" * 2000 + "t", "the limit is 2,000"),

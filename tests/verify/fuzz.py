@@ -1,7 +1,7 @@
 """Feed our parsers seeded nonsense: `python fuzz.py ROUNDS [SEED]` prints each input that fails.
 
 An input must work or raise InputError, within a cap on CPU time and on memory. The caps are a
-process's own, so test_fuzz.py runs this as a script.
+process's own, so test_fuzz.py runs this as a script. The default seed also tries `LARGE`.
 """
 
 import copy
@@ -15,9 +15,10 @@ import traceback
 import warnings
 from pathlib import Path
 
+import pandas as pd
 import tomli_w
 
-from recurra import model, theory, verify
+from recurra import events, model, theory, verify
 from recurra.verify.study.files import load_study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -26,6 +27,10 @@ NUMBERS = ["0", "1", "2", "0.5", "-1", "9", "999", "1e300", "1e-300", "9" * 200]
 FUNCTIONS = ["exp", "log", "sqrt", "gamma", "sin", "-"]
 QUANTITIES = ["hazard({}, {})", "survival({})", "mu({})", "psi({})", "count_pmf({}, {})"]
 STRAY = [*"()[],.'\"\\\0*=<é", "**", " if ", "lambda:", "1j", "1e999", "None", "\ud800"]
+TERMS = ["x", "g", "`a b`", "earlier_events", "1", "0", "-1", "50", "9" * 200, "'u'", "."]
+DESIGNS = [f"({{}} {x} {{}})" for x in ("+", "-", "*", ":", "/", "**", "^", "%in%", "==")]
+DESIGNS += ["I({} ** {})", "log({})", "C({})", "poly({}, {})", "bs({}, df={})", "cr({}, {})"]
+DESIGNS += ["scale({})", "C({}, contr.treatment({}))", "{{{} * {}}}", "bs({}, degree={})"]
 VALUES = [0, -1, 2, 0.5, 1e308, 1e-320, 2**62, float("nan"), float("inf"), True, "", "a\0", "t"]
 VALUES += [[], [1], [2, 1], [[0]], ["x"], [{}], {}, {"family": "custom"}, {"family": []}, {"": 1}]
 LARGE = [
@@ -45,6 +50,7 @@ LARGE = [
     "{x}*sqrt(" + "7" * 300 + ")",
     "(({x}**999 + {x})**((" + "9" * 200 + "**-1)**{x}))**{x}",
     "(({x}**100 + {x})**(9**-{x}))**{x}",
+    "(2*{x})**gamma(mu(1e150))",
     "{x}**" * 55 + "{x}",
     "(" * 900 + "{x}" + ")" * 900,
     "-" * 1900 + "{x}",
@@ -62,6 +68,12 @@ def formula(rng, names, calls=(), depth=4):
     form = rng.choice([f"({{}} {x} {{}})" for x in ("+", "-", "*", "/", "**", "**")])
     form = rng.choice([form, form, rng.choice([*(f"{x}({{}})" for x in FUNCTIONS), *calls])])
     return form.format(*(formula(rng, names, calls, depth - 1) for _ in range(2)))
+
+
+def design(rng, depth=3):
+    if depth == 0 or rng.random() < 0.25:
+        return rng.choice(rng.choice([TERMS, TERMS[:4]]))
+    return rng.choice(DESIGNS).format(design(rng, depth - 1), design(rng, depth - 1))
 
 
 def garbled(rng, text):
@@ -90,7 +102,7 @@ def spoilt(rng, path):
     return tomli_w.dumps(content)
 
 
-def cases(rng, rounds, folder):
+def cases(rng, rounds, folder, large):
     gmpp = model.load(EXAMPLES / "gmpp.toml")
     model.save(gmpp, folder / "gmpp.toml")
     files = {load_study: [], verify.load_claims: [], model.load: []}
@@ -124,14 +136,22 @@ def cases(rng, rounds, folder):
     def density(text):
         gmpp.replace(frailty={"family": "custom", "density": text})
 
+    columns = {"time": range(1, 13), "status": 0, "x": range(12), "g": [*"uvw"] * 4}
+    table = events.read(pd.DataFrame(columns | {"a b": [0.5, 2] * 6}))
+
+    def covariates(text):
+        events.covariates(table, text)
+
     variables = dict.fromkeys([evaluate, derive, claim, cumulative, rate], "t") | {density: "w"}
-    for use, name in variables.items():
+    for use, name in variables.items() if large else ():
         yield from ((use, text.format(x=name)) for text in LARGE)
     for _ in range(rounds):
         for use, name in variables.items():
             whole = use in (evaluate, derive, claim)
             text = formula(rng, [name, *["m", "alpha", "x"] * whole], QUANTITIES * whole)
             yield use, garbled(rng, text) if rng.random() < 0.2 else text
+        for text in (design(rng), garbled(rng, design(rng))):
+            yield covariates, text
         for reader, paths in files.items():
             yield reading(reader), spoilt(rng, rng.choice(paths))
 
@@ -146,7 +166,7 @@ def main(rounds, seed=1):
     warnings.simplefilter("error")
     outcomes = {"worked": 0, "refused": 0, "failed": 0}
     with tempfile.TemporaryDirectory() as folder:
-        for use, text in cases(random.Random(seed), rounds, Path(folder)):
+        for use, text in cases(random.Random(seed), rounds, Path(folder), large=seed == 1):
             signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS)
             try:
                 use(text)
