@@ -1,6 +1,11 @@
-"""The analyses that a study can apply. Defining a subclass of `Method` registers it."""
+"""The analyses that a study can apply. A subclass of `Method` in any file here registers itself."""
 
-from . import cox, frailty, function, rates
+from importlib import import_module
+from pkgutil import iter_modules
+
 from .base import TREATMENT, Estimate, Method, Setting
 
-__all__ = ["TREATMENT", "Estimate", "Method", "Setting", "cox", "frailty", "function", "rates"]
+for _module in iter_modules(__path__):
+    import_module(f".{_module.name}", __name__)
+
+__all__ = ["TREATMENT", "Estimate", "Method", "Setting"]
