@@ -106,7 +106,7 @@ def _refuse_explosion(bare: str) -> None:
     try:
         with warnings.catch_warnings(action="ignore"):
             count = _most_terms(ast.parse(bare.strip(), mode="eval").body)
-    except SyntaxError:
+    except (SyntaxError, UnicodeError):
         return  # formulaic refuses it, before it expands anything
     except (RecursionError, MemoryError):
         raise InputError("it is nested too deeply") from None
@@ -155,7 +155,7 @@ class _Checker:
 
         try:
             used = self.check(ast.parse(re.sub(_QUOTED, alias, code).strip(), mode="eval").body)
-        except (SyntaxError, RecursionError):
+        except (SyntaxError, UnicodeError, RecursionError):
             raise InputError(f"{shown(code)} cannot be parsed") from None
         if not used:
             raise InputError(f"{shown(code)} uses no covariate")
