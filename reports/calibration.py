@@ -1,9 +1,10 @@
 """The pages of one simulation-based calibration."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..verify.evidence import CalibrationResult
-from .claims import replay
+from .claims import replay_above
 from .document import Block, Column, Heading, Note, Paragraph, Span, Table, Text
 from .text import number
 from .verdicts import TONES, badge
@@ -24,6 +25,7 @@ def calibration_blocks(result: CalibrationResult, anchor: str) -> Iterator[Block
     yield Heading(f"{result.id}: {result.title}", 2, anchor, badge(result.verdict))
     yield Note(result.summary, TONES[result.verdict])
     yield Paragraph([Span("What this run could detect. ", "strong"), result.detectable])
+    yield replay_above(result.replay)
     counts = {
         "Replicates requested": result.requested,
         "Data sets rejected and redrawn": result.rejected,
@@ -52,8 +54,7 @@ def calibration_blocks(result: CalibrationResult, anchor: str) -> Iterator[Block
         yield Heading(f"Failed fits{cut}", 3)
         rows = [[str(fit[key]) for key in ("replicate", "seed", "error")] for fit in shown]
         yield Table([Column("Replicate"), Column("Seed"), Column("Error", 1)], rows)
-    yield replay(result.replay)
-    yield from result.charts
+    yield from (replace(x, caption=f"({result.id}) {x.caption}") for x in result.charts)
 
 
 def _quantity(result: CalibrationResult, name: str) -> list[Text]:

@@ -8,6 +8,7 @@ from ..model.symbols import Formula
 from ..verify.charts import Chart
 
 Tone = Literal["good", "bad", "caution", "info", "neutral"]
+Style = Literal["plain", "strong", "emphasis", "code", "muted", "sub", "super"]
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Span:
     """Styled text. A `Tone` makes it a coloured label, and `link` is a heading's anchor."""
 
     text: str
-    style: Literal["plain", "strong", "emphasis", "code", "muted"] | Tone = "plain"
+    style: Style | Tone = "plain"
     link: str | None = None
 
 
@@ -42,7 +43,7 @@ Text: TypeAlias = str | Span | Math | PageOf | Sequence["Text"]
 class Heading:
     """Levels 1 and 2 enter the PDF's outline. `aside` stands at the right margin."""
 
-    text: str
+    text: Text
     level: Literal[1, 2, 3] = 1
     anchor: str | None = None
     aside: Text = ""
@@ -74,7 +75,10 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """A table whose columns have no titles is set as a list, without rules."""
+    """A table whose columns have no titles is set as a list, without rules.
+
+    In a table of several columns, a row of one cell is the title of the rows that follow.
+    """
 
     columns: Sequence[Column]
     rows: Sequence[Sequence[Text]]

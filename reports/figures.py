@@ -245,8 +245,7 @@ def _percent(error: float) -> str:
     if math.isinf(error):
         return "∞"
     size = abs(100 * error)
-    text = f"{size:.1f}" if size < 0.95 else f"{size:.0f}" if size < 999.5 else f"{size / 1e3:.0f}k"
-    text = number(size, 1) if size >= 99_500 else text
+    text = f"{size:.1f}" if size < 0.95 else f"{size:.0f}" if size < 9999.5 else number(size, 1)
     return "0" if text == "0.0" else ("\N{MINUS SIGN}" if error < 0 else "+") + text
 
 

@@ -13,7 +13,7 @@ _GREEK_NAMES: str = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
     "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
 )
-_GREEK: dict[str, str] = dict(
+GREEK: dict[str, str] = dict(
     zip(_GREEK_NAMES.split(), "αβγδεζηθικλμνξπρστυϕχψωΓΔΘΛΞΠΣΦΨΩ", strict=True)
 )
 # As in the paper's beta_1 and beta_2, index 1 belongs to the events and index 2 to death.
@@ -55,7 +55,7 @@ def is_parameter(name: str) -> bool:
 
 
 def _is_letter(name: str) -> bool:
-    return name in _GREEK or bool(re.fullmatch("[A-Za-z]|[0-9]+", name))
+    return name in GREEK or bool(re.fullmatch("[A-Za-z]|[0-9]+", name))
 
 
 def as_letter(name: str) -> Letter | None:
@@ -92,8 +92,8 @@ def _quoted(text: str) -> str:
 def typst_name(name: str, letter: Letter | None) -> str:
     if letter is None:
         return f"upright({_quoted(name)})"
-    below = " \\, ".join(_GREEK.get(x, x) if _is_letter(x) else _quoted(x) for x in letter.indices)
-    return _GREEK.get(letter.base, letter.base) + letter.primes + (below and f"_({below})")
+    below = " \\, ".join(GREEK.get(x, x) if _is_letter(x) else _quoted(x) for x in letter.indices)
+    return GREEK.get(letter.base, letter.base) + letter.primes + (below and f"_({below})")
 
 
 def typst_function(name: str) -> str:
@@ -110,7 +110,7 @@ def to_latex(formula: Formula) -> str:
 
 def _latex_name(name: str, letter: Letter | None) -> str:
     def part(word: str) -> str:
-        if word in _GREEK:
+        if word in GREEK:
             return f"\\{word}"
         return word if _is_letter(word) else f"\\text{{{latex_escape(word)}}}"
 

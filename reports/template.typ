@@ -43,8 +43,10 @@
   string.slice(start)
 }
 
+#let bound(string) = plain(string.replace(regex(" [=<>≤≥±] "), x => x.text.replace(" ", "\u{a0}")))
+
 #let span(it) = {
-  let body = plain(it.text)
+  let body = if it.style == "code" { plain(it.text) } else { bound(it.text) }
   if it.style in tones {
     box(
       fill: washes.at(it.style), radius: 2pt, inset: (x: 3.5pt), outset: (y: 2.5pt),
@@ -58,13 +60,15 @@
     emph(body)
   } else if it.style == "muted" {
     text(muted, body)
+  } else if it.style in ("sub", "super") {
+    (sub: sub, super: super).at(it.style)(typographic: false, size: 0.72em, body)
   } else if it.link != none and it.text.len() < 30 {
     box(body)
   } else { body }
 }
 
 #let inline(it) = {
-  if type(it) == str { plain(it.replace(regex(" [=<>±] "), x => x.text.replace(" ", "\u{a0}"))) }
+  if type(it) == str { bound(it) }
   else if type(it) == array { it.map(inline).join() }
   else if it.kind == "Math" { maths(it.breakable) }
   else if it.kind == "PageOf" {
@@ -93,7 +97,7 @@
   let body = heading(level: it.level, outlined: it.level < 3, inline(it.text))
   block(
     sticky: true, width: 100%,
-    above: (1.7em, 2em, 1.2em).at(it.level - 1), below: (0.9em, 0.9em, 0.75em).at(it.level - 1),
+    above: (2.2em, 2em, 1.2em).at(it.level - 1), below: (0.9em, 0.9em, 0.75em).at(it.level - 1),
     stroke: if it.level == 2 { (top: 0.5pt + luma(150)) },
     inset: if it.level == 2 { (top: 8pt) } else { 0pt },
     grid(
@@ -108,7 +112,7 @@
   let last = it.columns.len() - 1
   set text(9pt)
   set par(leading: 0.5em)
-  let long = it.rows.len() > 10 or repr(it.rows).len() > 2500
+  let long = it.rows.len() > 5 or repr(it.rows).len() > 2500
   block(above: 0.9em, below: 1.1em, breakable: long, stroke: if ruled { (y: 0.7pt) }, table(
     columns: it.columns.map(column => if column.stretch > 0 { column.stretch * 1fr } else { auto }),
     align: it.columns.map(column => (left: left, center: center, right: right).at(column.align)),
@@ -118,7 +122,12 @@
     stroke: (_, y) => if ruled and y > 0 { (top: if y == 1 { 0.4pt } else { 0.3pt + luma(215) }) },
     ..if ruled { (table.header(..it.columns.map(column => strong(column.title))),) },
     ..for row in it.rows {
-      row.map(cell => table.cell(breakable: repr(cell).len() > 1500, inline(cell)))
+      if row.len() == 1 and last > 0 {
+        let title = table.cell(colspan: last + 1, stroke: (top: 0.4pt), strong(inline(row.at(0))))
+        (table.header(level: 2, title),)
+      } else {
+        row.map(cell => table.cell(breakable: repr(cell).len() > 4000, inline(cell)))
+      }
     },
   ))
 }
@@ -168,8 +177,9 @@
   else if it.kind == "Chart" { chart(it) }
   else if it.kind == "Paragraph" { block(sticky: it.keep_with_next, inline(it.text)) }
   else if it.kind == "Note" {
+    let short = repr(it.text).len() < 2500
     block(
-      width: 100%, inset: (x: 8pt, y: 6.5pt), sticky: repr(it.text).len() < 1500, breakable: repr(it.text).len() > 1500,
+      width: 100%, inset: (x: 8pt, y: 6.5pt), sticky: short, breakable: not short,
       fill: washes.at(it.tone).lighten(40%), stroke: (left: 2pt + tones.at(it.tone)),
       inline(it.text),
     )

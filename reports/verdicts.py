@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from ..verify.claims.wording import described
 from ..verify.evidence import ClaimResult, Counterexample, Run, Verdict
 from .document import Span, Tone
 from .text import counted, number, printable
@@ -27,23 +28,7 @@ def caught(verdict: Verdict) -> Span:
 
 
 def counterexample_text(example: Counterexample) -> str:
-    """Where a claim fails, with enough digits to tell its two sides apart."""
-    left, right = example.left, example.right
-    digits = next((d for d in range(3, 17) if number(left, d) != number(right, d)), 3) + 1
-    point = ", ".join(f"{name} = {number(value, 15)}" for name, value in example.point.items())
-    where = "; ".join(filter(None, [example.setting, point]))
-    left, right = example.written or (number(left, digits), number(right, digits))
-    sides = f"left side is {left} and the right side is {right}."
-    return f"{where}: the {sides}" if where else f"The {sides}"
-
-
-def finding(claim: ClaimResult) -> str:
-    """A claim's result in words that stand alone. A surprise needs its subject and its witness."""
-    if claim.verdict == claim.expected:
-        return claim.finding or claim.title
-    examples = [x.counterexample for x in claim.evidence if x.counterexample]
-    result = f"Counterexample: {counterexample_text(examples[0])}" if examples else claim.finding
-    return f"{claim.title}\n{result}"
+    return f"{described(example)}."
 
 
 def _tally(claims: Sequence[ClaimResult]) -> str:

@@ -1,18 +1,15 @@
 """The report of a run of checks: what was found first, then the evidence for it."""
 
-from collections.abc import Iterator, Sequence
-
-import sympy as sp
+from collections.abc import Iterator
 
 from ..verify.evidence import ClaimResult, Run, Verdict
 from .calibration import METHOD, calibration_blocks
-from .claims import ROUTES, claim_blocks
+from .claims import ROUTES, claim_blocks, is_built_in, words
 from .document import (
     Block,
     Column,
     Document,
     Heading,
-    Math,
     Note,
     PageOf,
     Paragraph,
@@ -20,8 +17,8 @@ from .document import (
     Table,
     Text,
 )
-from .notation import is_parameter
-from .verdicts import TONES, badge, caught, failures, finding, overview
+from .guide import guide
+from .verdicts import TONES, badge, caught, failures, overview
 from .versions import version, versions
 
 _SOURCES = {
@@ -41,14 +38,7 @@ _FINDINGS = {
     Verdict.APPROXIMATE: "What is only approximate",
     Verdict.INCONCLUSIVE: "What is undecided",
 }
-_STANDARD = (
-    "A claim is tested by each route that applies. The symbolic route derives it from the model's "
-    "definition. The numeric route searches the stated ranges for a violation beyond the error of "
-    "the quadrature. The Monte Carlo route simulates the model, by code that is independent of "
-    "the theory: it refutes when a simultaneous interval excludes the claim, confirms only when "
-    "the interval lies within a stated tolerance, and is otherwise inconclusive. A refutation by "
-    "any route decides. The table lists the routes that reached an outcome, as S, N and M."
-)
+_ROUTES = "S, N and M are the routes that reached an outcome: symbolic, numeric and Monte Carlo."
 _FAULTS = (
     "A check is worth only what it can catch. Each mistake below was made on purpose, and counts "
     "as caught only if the check refuted it."
@@ -64,13 +54,16 @@ def run_document(run: Run) -> Document:
     claims = [(f"claim-{index}", claim) for index, claim in enumerate(run.claims)]
     for anchor, claim in claims:
         chapters.setdefault(claim.chapter or "Claims", []).append((anchor, claim))
-    blocks = [*_summary(run, claims), *_findings(run, claims)]
-    long = len(run.claims) > 5
+    blocks, long = list(_summary(run)), len(claims) > 5
+    if len(claims) > 1:
+        blocks += [*_verdicts(claims), *_findings(run, claims)]
     if long:
-        blocks += _index(chapters)
+        blocks += [*guide(run.claims), *_index(chapters)]
     for position, (title, chapter) in enumerate(chapters.items()):
         blocks.append(Heading(title, new_page=long and position == 0))
         blocks += [block for anchor, claim in chapter for block in claim_blocks(claim, anchor)]
+    if claims and not long:
+        blocks += guide(run.claims)
     blocks += _appendices(run, new_page=long)
     blocks += provenance(run.command, run.seed)
     title = "Calibration report" if run.calibration and not run.claims else "Verification report"
@@ -90,17 +83,19 @@ def provenance(command: str, seed: int | None = None) -> list[Block]:
     return [Heading("Reproducing this report"), Table([Column(), Column(stretch=1)], rows)]
 
 
-def _summary(run: Run, claims: Chapter) -> Iterator[Block]:
+def _summary(run: Run) -> Iterator[Block]:
     yield Paragraph(Span(overview(run), "strong"))
     if failed := failures(run):
         lines = [f"\n{name}: {why}" for name, why in failed[:_FAILURES_SHOWN]]
         more = f"\nand {len(failed) - len(lines)} more" * (len(failed) > len(lines))
         yield Note([Span("This run did not pass.", "strong"), *lines, more], "bad")
-    if claims:
-        yield Heading("Verdicts")
+
+
+def _verdicts(claims: Chapter) -> Iterator[Block]:
+    yield Heading("Verdicts")
     sources: dict[str, Chapter] = {}
     for anchor, claim in claims:
-        prefix = next(filter(claim.id.startswith, _SOURCES), "")
+        prefix = next(filter(claim.id.startswith, _SOURCES), "") if is_built_in(claim) else ""
         sources.setdefault(prefix, []).append((anchor, claim))
     for prefix, source in sources.items():
         yield _verdict_table(source, prefix)
@@ -121,10 +116,10 @@ def _verdict_table(claims: Chapter, prefix: str) -> Table:
 
 
 def _findings(run: Run, claims: Chapter) -> Iterator[Block]:
-    if any(claim.verdict in _FINDINGS for _, claim in claims) or (claims and run.calibration):
+    if any(claim.verdict in _FINDINGS for _, claim in claims) or run.calibration:
         yield Heading("Findings")
     columns = [Column(stretch=1), Column(stretch=3.5)]
-    if claims and run.calibration:
+    if run.calibration:
         yield Heading("Whether the sampler can be trusted", 3)
         rows = [
             [Span(x.id, link=f"calibration-{index}"), [badge(x.verdict), " ", x.summary]]
@@ -135,20 +130,25 @@ def _findings(run: Run, claims: Chapter) -> Iterator[Block]:
         if chosen := [(anchor, claim) for anchor, claim in claims if claim.verdict == verdict]:
             marked = any(claim.typographical for _, claim in chosen)
             yield Heading(title, 3, aside=Span("† may be typographical" * marked, "muted"))
-            rows = [[Span(c.id, link=a), finding(c) + "\xa0†" * c.typographical] for a, c in chosen]
+            rows = [[Span(claim.id, link=anchor), _finding(claim)] for anchor, claim in chosen]
             yield Table(columns, rows)
 
 
+def _finding(claim: ClaimResult) -> Text:
+    subject = words(claim, f"{claim.title}\n", "muted")
+    return [subject, words(claim, claim.finding + "\xa0†" * claim.typographical)]
+
+
 def _index(chapters: dict[str, Chapter]) -> Iterator[Block]:
-    yield Heading("All claims", new_page=True)
-    yield Paragraph(_STANDARD)
+    yield Heading("All claims")
+    yield Paragraph(_ROUTES, keep_with_next=True)
     columns = [Column("Claim", 1), Column("Subject", 2.5), Column("Verdict", 0.6), Column("Routes")]
     for title, chapter in chapters.items():
         if len(chapters) > 1:
             yield Heading(title, 3)
         rows = [
-            [Span(c.id, link=anchor), c.title, badge(c.verdict), _routes(c), PageOf(anchor)]
-            for anchor, c in chapter
+            [Span(c.id, link=at), words(c, c.title), badge(c.verdict), _routes(c), PageOf(at)]
+            for at, c in chapter
         ]
         yield Table([*columns, Column("Page", align="right")], rows)
 
@@ -183,14 +183,3 @@ def _appendices(run: Run, new_page: bool) -> Iterator[Block]:
         yield Paragraph("Slips of the pen that leave nothing to run.", keep_with_next=True)
         columns = [Column("Place", 1), Column("Printed", 2), Column("Intended", 2)]
         yield Table(columns, [[slip.id, slip.printed, slip.intended] for slip in run.errata])
-    if symbols := _parameters(run.claims):
-        yield Heading("Notation")
-        yield Paragraph("Symbols that stand for a key of the model file.", keep_with_next=True)
-        rows: list[list[Text]] = [[Math(sp.Symbol(name)), Span(name, "code")] for name in symbols]
-        yield Table([Column("Symbol"), Column("Parameter")], rows)
-
-
-def _parameters(claims: Sequence[ClaimResult]) -> list[str]:
-    displays = [x for claim in claims for x in (*claim.statements, *claim.derivation)]
-    formulas = sp.Tuple(*(x.formula for x in displays if x.formula is not None))
-    return sorted({x.name for x in formulas.atoms(sp.Symbol) if is_parameter(x.name)})

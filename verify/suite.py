@@ -49,7 +49,9 @@ def run(
     advance(0)
     if jobs == 1 and scheduler is None and checkpoint is None:
         tasks = [[claim] for task in tasks for claim in task]
-    for found in run_tasks(partial(_check_all, level=depth, seed=seed), tasks, runner, key=_ids):
+    here = scheduler is None and (jobs == 1 or len(tasks) == 1)
+    check_all = partial(_check_all, level=depth, seed=seed, progress=progress if here else silent)
+    for found in run_tasks(check_all, tasks, runner, key=_ids):
         results += found
         advance(len(results))
     replay = command(targets, depth, seed)
@@ -67,8 +69,11 @@ def run(
     return Run(depth.name, seed, replay, results, calibration, faults + sampler_faults, errata())
 
 
-def _check_all(claims: Sequence[Claim | str], level: Level, seed: int) -> list[ClaimResult]:
-    return [check_claim(_built_in()[x] if isinstance(x, str) else x, level, seed) for x in claims]
+def _check_all(
+    claims: Sequence[Claim | str], level: Level, seed: int, progress: Progress
+) -> list[ClaimResult]:
+    whole = (_built_in()[x] if isinstance(x, str) else x for x in claims)
+    return [check_claim(claim, level, seed, progress) for claim in whole]
 
 
 def _ids(claims: Sequence[Claim | str]) -> str | None:

@@ -1,3 +1,4 @@
+# ruff: noqa: RUF001
 import dataclasses
 import json
 
@@ -7,6 +8,7 @@ import sympy as sp
 
 from recurra import reports
 from recurra.model import InputError
+from recurra.reports import prose
 from recurra.reports.document import Document, Math
 from recurra.verify.charts import Chart, ErrorMap, Panel, Series
 from recurra.verify.evidence import Display, Run, Verdict
@@ -23,10 +25,10 @@ def test_a_report_holds_every_part_of_a_run(make_run, typeset):
     pdf = typeset(reports.run_document(make_run()))
     first, whole = text_of(pdf.pages[:1]), text_of(pdf.pages)
     assert "6 claims: 1 refuted, 1 conditional, 1 approximate, 1 inconclusive, 2 hold" in first
-    assert "Finding 1: a title †" in first
+    assert "a title Finding 1: a title †" in first
     assert "did not pass" not in first
     for part in [
-        "left side is 1.0001 and the right side is 1.0002",
+        "left side is 1.0001 and the right 1.0002",
         "may be typographical: it could",
         "recurra verify paper/2.3 --seed 7",
         "normal(0, 2)",
@@ -64,6 +66,44 @@ def test_users_text_stays_text(make_run, typeset):
     whole = text_of(typeset(reports.run_document(make_run(MARKUP + "\x1b\udcff", claims=1))).pages)
     assert f"Caption {MARKUP}\\x1b\\udcff" in whole
     assert f"theory {MARKUP}" in whole
+
+
+@pytest.mark.parametrize(("part", "shown"), [("as printed", "η ≥ −1"), ("as stated", "eta >= -1")])
+def test_only_the_ledgers_words_are_set_as_mathematics(make_run, typeset, part, shown):
+    (claim,) = make_run("eta >= -1", claims=1).claims
+    claim = dataclasses.replace(claim, evidence=[dataclasses.replace(claim.evidence[0], part=part)])
+    whole = text_of(typeset(reports.run_document(Run("", 1, "", [claim]))).pages)
+    assert f"paper/2.0: {shown}" in whole
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("w dmu0(t_j) - mu0'(t)", "w dμ[0](t[j]) − μ[0]′(t)"),
+        ("lambda^(-1/alpha), h_0j", "λ{−1/α}, h[0j]"),
+        ("gamma frailty, gamma(t), chi-square", "gamma frailty, γ(t), chi-square"),
+        ("kendall_tau() of the L-I model at 1e-16", "kendall_tau() of the L-I model at 1e-16"),
+        ("count_pmf, gamma_mean, frailty.tau", "count_pmf, gamma_mean, frailty.tau"),
+    ],
+)
+def test_prose_is_changed_only_where_it_is_mathematics(text, shown):
+    marks = {"plain": "{}", "sub": "[{}]", "super": "{{{}}}"}
+    assert "".join(marks[span.style].format(span.text) for span in prose.typeset(text)) == shown
+
+
+def test_a_replay_is_never_the_last_line_of_its_page_or_the_first(make_run, typeset):
+    for page in typeset(reports.run_document(make_run(claims=24))).pages:
+        first, *_, last, _footer = page.extract_text().splitlines()
+        assert "Replay" not in first + last
+
+
+def test_quantities_are_explained(make_run, typeset):
+    (claim,) = make_run(claims=1).claims
+    formula = sp.Function("rmst")(sp.Symbol("t")) > 0
+    run = Run("", 1, "", [dataclasses.replace(claim, statements=[Display("", formula)])])
+    whole = text_of(typeset(reports.run_document(run)).pages)
+    assert "E[min(t, T)]" in whole
+    assert "P(T > t)" not in whole
 
 
 def test_other_scripts_and_an_empty_run_are_typeset(make_run, typeset):
@@ -112,7 +152,7 @@ def test_a_figure_shows_the_charts_data(make_chart):
     assert [axes.get_title() for axes in figure.axes[:3]] == ["a title", "log", "map"]
     assert list(figure.axes[0].lines[0].get_ydata()) == list(chart.panels[0].series[0].y)
     assert figure.axes[1].get_yscale() == "log"
-    assert {"+64", "\N{MINUS SIGN}5", "+4k", "∞"} < {x.get_text() for x in figure.axes[2].texts}
+    assert {"+64", "\N{MINUS SIGN}5", "+4000", "∞"} < {x.get_text() for x in figure.axes[2].texts}
 
 
 @pytest.mark.parametrize("y", [[], [0.0], [float("nan")], [1e-300]])

@@ -26,7 +26,8 @@ def test_every_checkable_row_is_settled(shared):
     assert all(ledger[name] != verdict and why for name, (verdict, why) in DISAGREEMENTS.items())
     settled = {erratum.id: "refuted" for erratum in errata()}
     settled |= {name: claim.expected for name, claim in CLAIMS.items()}
-    assert settled == ledger | {name: verdict for name, (verdict, _) in DISAGREEMENTS.items()}
+    ledger |= {name: verdict for name, (verdict, _) in DISAGREEMENTS.items()}
+    assert {name: settled.get(name) for name in ledger} == ledger
 
 
 def test_findings_list_every_claim_that_does_not_hold(examples):

@@ -1,7 +1,6 @@
 """The checks of printed densities must refute a wrong one by each of their routes."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -68,7 +67,7 @@ def test_wrong_density_is_refuted_by_search_and_by_simulation(name):
 
 def test_cox_check_sees_a_coefficient_that_is_off():
     other = s2_5_car.CAR.with_values({"alpha": 1.2})
-    assert refuting_routes(partial(s2_5_car.consistent, other)) == {"monte-carlo"}
+    assert refuting_routes(s2_5_car.consistent(other)) == {"monte-carlo"}
 
 
 def test_event_times_of_another_clock_are_refuted():

@@ -1,11 +1,12 @@
 import pickle
+import re
 
 import pytest
 
 from recurra import model, verify
 from recurra.reports.maths import to_typst
 from recurra.verify import suite
-from recurra.verify.ledger import built_in_claims
+from recurra.verify.ledger import built_in_claims, sinha
 from recurra.verify.levels import MAX_CLAIMS
 
 CLAIMS = built_in_claims()
@@ -15,7 +16,8 @@ CLAIMS = built_in_claims()
 def test_claim_gets_its_expected_verdict(name):
     result = verify.check_claim(CLAIMS[name], "quick")
     assert (result.verdict, list(result.problems)) == (result.expected, [])
-    assert result.statements
+    shown = [display.text.lower() for display in result.statements]
+    assert all(any(text.startswith(x.part) for text in shown) for x in result.evidence)
     for display in (*result.statements, *result.derivation):
         assert display.formula is None or to_typst(display.formula)
     if result.verdict != "holds":
@@ -33,8 +35,19 @@ def test_claims_fit_the_false_alarm_budget():
 def test_the_ledger_says_which_defects_may_be_typographical(shared):
     lines = (shared / "ledger.md").read_text(encoding="utf-8").splitlines()
     rows = [[cell.strip() for cell in line.split("|")[1:]] for line in lines]
-    marked = {row[0] for row in rows if row[3:4] == ["T"] and row[0] in CLAIMS}
-    assert {name for name, claim in CLAIMS.items() if claim.typographical} == marked
+    marked = {row[0]: row[3] == "T" for row in rows if row and row[0] in CLAIMS}
+    assert {name: CLAIMS[name].typographical for name in marked} == marked
+
+
+def test_the_manuals_module_becomes_a_built_in_claim(examples, tmp_path, monkeypatch):
+    page = (examples.parent / "docs/claims.md").read_text(encoding="utf-8")
+    (module,) = re.findall(r"^```python\n(# verify/ledger/.*?)^```", page, re.M | re.S)
+    (tmp_path / "s9_survival.py").write_text(module, encoding="utf-8")
+    monkeypatch.setattr(sinha, "__path__", [*sinha.__path__, str(tmp_path)])
+    monkeypatch.setattr(suite, "_built_in", built_in_claims.__wrapped__)
+    (result,) = verify.run(["sinha/mean-*"], "quick").claims
+    assert (result.verdict, result.passed) == ("conditional", True)
+    assert result.replay.startswith("recurra verify sinha/mean-frailty")
 
 
 def test_result_depends_neither_on_other_claims_nor_on_workers():

@@ -137,8 +137,7 @@ def test_time_rescaling_sees_what_counts_and_times_hide():
         )
         for each in (simulate, regular)
     ]
-    assert found[0] is None
-    assert found[1].verdict == "refuted"
+    assert [item.verdict for item in found] == ["inconclusive", "refuted"]
 
 
 def test_psi_is_recovered_closely_enough_to_tell_laws_apart():

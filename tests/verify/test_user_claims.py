@@ -64,6 +64,8 @@ def test_small_error_is_refuted_and_simulation_does_not_vouch_for_it(check, fact
         ("hazard(t, m + 1) > hazard(t, m)", BOX | {"variance": [0, 1]}),
         ("alpha**2 > 0", {"alpha": [-1.3, 2.1]}),
         ("mean_lifetime() <= 1e300", {"alpha": [1, 3]}),
+        ("(t - 1.234567)**2 > 0", {"t": [0.1, 4]}),
+        ("1 / mean_lifetime() > 0", {"alpha": [1, 3]}),
         ("1 == 2", {}),
     ],
 )
@@ -80,7 +82,7 @@ def test_refuted(check, statement, where):
         ("gamma(t + 1) == t * gamma(t)", {"t": [0.1, 30]}),
         ("survival(t) == 1", {"t": 0}),
         ("variance * 10 == 1", {"variance": 0.1}),
-        ("1 - exp(-t) < 1", {"t": [1, 100]}),
+        ("1 - exp(-t) < 1", {"t": [1, 2000]}),
         ("count_pmf(t, m) > 0", {"t": [0.01, 1], "m": [0, 500]}),
         (
             "hazard(t, m) == h(t) * K(m + alpha, mu(t), H(t)) / K(m, mu(t), H(t))",
@@ -98,13 +100,47 @@ def test_rounding_never_refutes(check, statement, where):
         ("sqrt(alpha)**2 == alpha", {"alpha": [-1, 1]}),
         ("log(t - 1) <= t", {"t": [0.5, 4]}),
         ("mean_lifetime() == 2 * mean_lifetime()", {"alpha": [2.5, 3]}),
-        ("1 - exp(-t) < 1", {"t": [1000, 2000]}),
     ],
 )
 def test_undefined_values_never_pass(check, statement, where):
     result = check(statement, where)
     assert result.verdict == "inconclusive"
     assert "Cannot be decided at" in result.finding
+
+
+@pytest.mark.parametrize(
+    ("kind", "statement", "where"),
+    [
+        # True, with a gap below the digits that are computed.
+        ("gmpp", "rmst(t) < mean_lifetime()", {"t": [900, 1000], "alpha": 0}),
+        ("car", "survival(t) < exp(-H(t))", {"t": [0.0001, 2], "alpha": 0.001}),
+        # False at one irrational time, where the sides touch.
+        ("mpp", "count_pmf(t, 1) < 8/27", {"t": [0.1, 4]}),
+    ],
+)
+def test_sides_too_close_to_tell_apart_decide_nothing(check, examples, kind, statement, where):
+    result = check(statement, where, model.load(examples / f"{kind}.toml"))
+    assert result.verdict == "inconclusive"
+    assert "too close to tell apart. Narrow the ranges, or state it with <=" in result.finding
+
+
+def test_a_tie_is_shown_without_the_noise_of_its_quadrature(check):
+    assert check("survival(t) < 1", {"t": [0, 4]}).finding.endswith("both sides are 1.")
+
+
+def test_every_range_and_every_value_held_is_stated(check):
+    (stated,) = check("H(t) > 0", {"t": 1, "terminal.baseline.rate": [1, 2.0000001]}).statements
+    assert "terminal.baseline.rate from 1 to 2.0000001; held at x = 0," in stated.text
+    assert "terminal.baseline.shape = 1.2" in stated.text
+
+
+def test_a_slow_search_shows_its_progress(examples):
+    where, told = {"t": 1, "alpha": [1, 2]}, []
+    slow = verify.claim("slow", examples / "car.toml", "survival(t) > 1", where)
+    verify.run([slow], "quick", progress=lambda *step: told.append(step))
+    done = [done for stage, done, _ in told if stage != "claims"]
+    assert len(done) > 100
+    assert done == sorted(set(done))
 
 
 def test_own_frailty_law(check, gmpp):

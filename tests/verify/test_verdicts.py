@@ -87,8 +87,9 @@ def test_approximation_needs_a_map():
     assert not result("n-", exact_cases=saying("n+"), expected=Verdict.APPROXIMATE).passed
 
 
-def test_built_in_simulation_must_settle():
-    assert not result("n+ m?", built_in=True).passed
+@pytest.mark.parametrize("stated", ["n+ m?", "n?"])
+def test_built_in_checks_must_settle(stated):
+    assert result(stated, built_in=True).problems
 
 
 def test_prepared_finding_is_dropped_when_the_evidence_disagrees():

@@ -9,9 +9,9 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from ...model.symbols import Floats, Formula, compute_all, exact
-from ..evidence import Display, Evidence, Verdict
+from ..evidence import Evidence, Verdict
 from ..formulas import QUADRATURE, Values
-from ..montecarlo.cells import LOOKS, Cells, judge, violation
+from ..montecarlo.cells import LOOKS, STRICT, Cells, judge, violation
 from ..montecarlo.samples import Means, Sampler
 from . import wording
 from .declaration import Check, Trial, together, without_display
@@ -32,8 +32,7 @@ class Shown:
     check: Check
 
     def __call__(self, trial: Trial) -> Iterator[Evidence]:
-        formula = self.formula and self.formula()
-        trial.displays.append(Display(f"{trial.part.capitalize()}: {self.text}", formula))
+        trial.show(self.text, self.formula and self.formula())
         yield from self.check(trial)
 
 
@@ -56,8 +55,10 @@ class Algebra:
 
     def __call__(self, trial: Trial) -> Iterator[Evidence]:
         written = [sp.sympify(side, strict=True) for side in self.sides()]
-        formula = wording.relation(written[0], self.relation, written[1])
-        trial.displays.append(Display(f"{trial.part.capitalize()}: {self.text}", formula))
+        if self.relation == "==" and written[0] == written[1]:
+            trial.show(f"{self.text}. Both sides reduce to", written[0])
+        else:
+            trial.show(self.text, wording.relation(written[0], self.relation, written[1]))
         left, right = (side.doit() for side in written)
         numeric, seconds = [], _SOLE_PROOF_SECONDS
         if self.where is not None:
@@ -93,7 +94,7 @@ def _precisely(left: Formula, sign: str, right: Formula, at: Point) -> tuple[Fin
         return "unknown", np.nan, np.nan
     error = TRUSTED * max(min(abs(a), abs(b)), 1e-30)
     excess = violation(sign, a - b)
-    fails = excess >= -error if sign in ("<", ">") else excess > error
+    fails = excess >= -error if sign in STRICT else excess > error
     return "fails" if fails else "holds", float(a), float(b)
 
 

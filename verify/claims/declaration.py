@@ -4,14 +4,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...model.seeds import child_seed
+from ...model.symbols import Formula
 from ..charts import Chart
 from ..evidence import Display, Evidence, Verdict
 from ..levels import Level
+from ..runner import Progress, silent
+from .ranges import Span
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One check's turn. Beside its evidence, a check may add to the three lists."""
+    """One check's turn. Beside its evidence, it may add displays, charts and problems."""
 
     level: Level
     seed: int
@@ -23,6 +26,13 @@ class Trial:
     displays: list[Display] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    progress: Progress = silent
+    spans: dict[str, Span] = field(default_factory=dict)
+    """The ranges that were last shown."""
+
+    def show(self, text: str, formula: Formula | None = None) -> None:
+        """Put what is being tested in the report."""
+        self.displays.append(Display(f"{self.part.capitalize()}: {text}", formula))
 
     def own_seed(self, *labels: int | str) -> int:
         return child_seed(self.seed, self.label, *labels)
@@ -52,7 +62,7 @@ def without_chart(check: Check) -> Check:
 
 
 def without_display(check: Check) -> Check:
-    return lambda trial: check(replace(trial, displays=[]))
+    return lambda trial: check(replace(trial, displays=[], spans={}))
 
 
 @dataclass(frozen=True)
@@ -78,7 +88,7 @@ class Claim:
     target: str | None = None
     """The argument of `recurra verify` that reaches this claim: its id or its file."""
     built_in: bool = False
-    """The ledger's simulations are sized to settle their claims, so one that does not is a bug."""
+    """A search or simulation of the ledger that settles nothing is a bug."""
 
     def __post_init__(self) -> None:
         if not self.stated or bool(self.condition) != bool(self.under_condition):

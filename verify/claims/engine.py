@@ -4,25 +4,31 @@ import os
 import shlex
 import subprocess
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from ...model.errors import whole_number
 from ...model.seeds import DEFAULT_SEED
 from ..charts import ErrorMap
 from ..evidence import ClaimResult, Display, Evidence, Verdict
 from ..levels import CLAIM_FALSE_ALARM, Level, level_named
+from ..runner import Progress, silent
 from .declaration import Claim, Trial
-from .search import described
+from .wording import described
 
 HOLDS, REFUTED, INCONCLUSIVE = Verdict.HOLDS, Verdict.REFUTED, Verdict.INCONCLUSIVE
+PRINTED, STATED = "as printed", "as stated"
 CONDITION, EXACT_CASES, CORRECTED = "under the condition", "where it must be exact", "corrected"
 
 
 def check_claim(
-    claim: Claim, level: str | Level = "standard", seed: int = DEFAULT_SEED
+    claim: Claim,
+    level: str | Level = "standard",
+    seed: int = DEFAULT_SEED,
+    progress: Progress = silent,
 ) -> ClaimResult:
     """Test a claim by every route that applies. The result depends on the arguments alone."""
     level, seed = level_named(level), whole_number("seed", seed)
-    stated = "as printed" if claim.built_in else "as stated"
+    stated = PRINTED if claim.built_in else STATED
     parts = {
         stated: claim.stated,
         CONDITION: claim.under_condition,
@@ -31,13 +37,14 @@ def check_claim(
     }
     share = CLAIM_FALSE_ALARM / sum(map(len, parts.values()))
     evidence, displays, charts, problems, verdicts = [], [], [], [], {}
+    whole = Trial(level, seed, claim.id, "", share, displays, charts, problems, progress)
     for part, checks in parts.items():
         if part == CONDITION and checks:
             displays.append(Display(f"Condition: {claim.condition}"))
         settled, drawn = [], []
         for index, check in enumerate(checks):
             name = f"{part} {index + 1}" if len(checks) > 1 else part
-            trial = Trial(level, seed, f"{claim.id}/{name}", name, share, displays, drawn, problems)
+            trial = replace(whole, label=f"{claim.id}/{name}", part=name, charts=drawn)
             found = list(check(trial))
             evidence += found
             settled.append(settle(found))
@@ -113,9 +120,9 @@ def _disagreements(evidence: Collection[Evidence], must_settle: bool) -> list[st
             if item.verdict == HOLDS and item.route != "monte-carlo"
         ]
     return [
-        f"Monte Carlo is inconclusive ({item.part}): {item.summary}"
+        f"The {item.route} route is inconclusive ({item.part}): {item.summary}"
         for item in evidence
-        if must_settle and (item.route, item.verdict) == ("monte-carlo", INCONCLUSIVE)
+        if must_settle and item.route != "symbolic" and item.verdict == INCONCLUSIVE
     ]
 
 

@@ -7,6 +7,7 @@ from scipy.special import stdtrit
 
 from ... import theory
 from ...model import Model
+from ...model.expressions import Call
 from ..charts import Chart, ErrorMap, Panel, Series
 from ..formulas import sides_of, text_of
 from ..montecarlo.comparison import Comparison, observables
@@ -17,10 +18,18 @@ COVERAGE = 0.999
 _CURVES, _POINTS, _FEWEST, _LABEL = 3, 10, 200, 40
 
 
+def observed_side(statement: Call) -> int:
+    return 0 if observables(sides_of(statement)[0]) else 1
+
+
+def side_name(statement: Call, side: int) -> str:
+    name = text_of(sides_of(statement)[side])
+    return name if len(name) <= _LABEL else ("left side", "right side")[side]
+
+
 def comparison_panel(comparison: Comparison, look: int, title: str) -> Panel | None:
     """The side that is observed, with its derived value, and the other side as it is stated."""
-    sides, grid = sides_of(comparison.statement), comparison.grid(look)
-    seen = 0 if observables(sides[0]) else 1
+    seen, grid = observed_side(comparison.statement), comparison.grid(look)
     counts, times = list(range(comparison.m.size)), comparison.time_bins(_POINTS)
     over_time = len(times) > 1
     if over_time:
@@ -47,13 +56,11 @@ def comparison_panel(comparison: Comparison, look: int, title: str) -> Panel | N
         if not np.allclose(*derived, rtol=1e-6, atol=0):
             stated = derived[1 - seen].tolist()
             series.append(Series("other side, as stated", x, stated, "dashed", group=group))
-    name = text_of(sides[seen])
-    name = name if len(name) <= _LABEL else ("left side", "right side")[seen]
     if not series:
         return None
     heights = [y for each in series for y in each.lower or each.y or ()]
     spread_out = 0 < 30 * min(heights) < max(heights)
-    return Panel(title, "t" if over_time else "m", name, series, log_y=spread_out)
+    return Panel(title, "t" if over_time else "m", "", series, log_y=spread_out)
 
 
 def comparison_chart(part: str, panels: Sequence[Panel]) -> Chart:

@@ -112,6 +112,12 @@ def nearby_points(spans: list[Span], centres: Floats, rng: np.random.Generator, 
     return np.transpose([span.clip(points[:, i]) for i, span in enumerate(spans)])
 
 
+def rounded_points(spans: list[Span], point: Floats) -> Floats:
+    """The point, to every number of digits."""
+    points = np.array([[_rounded(x, digits) for x in point] for digits in range(1, 16)])
+    return np.transpose([span.clip(points[:, i]) for i, span in enumerate(spans)])
+
+
 @lru_cache(maxsize=64)
 def _hypothesis_picks(size: int, examples: int, seed: int) -> NDArray[np.int64]:
     """Positions among the round values. Hypothesis favours extremes and coincidences.

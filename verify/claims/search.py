@@ -13,13 +13,15 @@ from ...model.seeds import stream
 from ...model.symbols import Floats
 from ..evidence import Counterexample, Evidence, Verdict
 from ..formulas import Values
-from ..montecarlo.cells import violation
+from ..montecarlo.cells import STRICT, violation
 from .declaration import Trial
-from .ranges import Span, every_point, nearby_points, starting_points
+from .ranges import Span, every_point, nearby_points, rounded_points, starting_points
+from .wording import described, located
 
 Point = Mapping[str, float]
 Finding = Literal["fails", "holds", "unknown"]
 MAX_CONFIRMATIONS = 6
+_CLOSE = 1e-6
 VISIBLE = 0.01
 """Shrinking keeps at least this relative gap, or a tenth of the widest if that is less."""
 
@@ -53,21 +55,16 @@ class Outcome:
             return Evidence("numeric", self.verdict, part, summary, details=details)
         example = replace(self.example, setting=setting)
         if self.verdict == Verdict.INCONCLUSIVE:
+            left, right = example.left, example.right
             summary = f"Cannot be decided {described(example)}. Narrow the ranges."
+            if relation in STRICT and abs(left - right) <= _CLOSE * abs(right) < np.inf:
+                summary = (
+                    f"Cannot be decided {located(example)} the sides, near {right:.4g}, "
+                    f"are too close to tell apart. Narrow the ranges, or state it with {relation}=."
+                )
             return Evidence("numeric", self.verdict, part, summary, details=details)
-        summary = f"Of {self.tried:,} points tried, the worst was made as simple as it could be."
-        summary = summary if self.tried > 1 else "The two sides were computed and compared."
+        summary = f"Searched at {self.tried:,} points." if self.tried > 1 else "Computed once."
         return Evidence("numeric", self.verdict, part, summary, None, example, details)
-
-
-def described(example: Counterexample) -> str:
-    left, right = example.left, example.right
-    place = ", ".join(f"{name} = {value:.15g}" for name, value in example.point.items())
-    place += f" ({example.setting})" * bool(example.setting)
-    digits = next((d for d in range(4, 18) if f"{left:.{d}g}" != f"{right:.{d}g}"), 4)
-    left, right = example.written or (f"{left:.{digits}g}", f"{right:.{digits}g}")
-    values = f"the left side is {left} and the right {right}"
-    return f"at {place}, where {values}" if example.point else f"as {values}"
 
 
 def _counterexample(point: Point, left: Any, right: Any) -> Counterexample:
@@ -95,7 +92,7 @@ class _Sample:
             self.gap = self.excess / (np.maximum(abs(self.left), abs(self.right)) + 1e-300)
         self.defined = np.isfinite(self.excess) & np.isfinite(error)
         # A strict relation also fails where the sides are equal, which rounding cannot tell.
-        self.suspect = self.defined & (self.score > (-1 if sides.relation in ("<", ">") else 1))
+        self.suspect = self.defined & (self.score > (-1 if sides.relation in STRICT else 1))
         self.clear = self.defined & (self.score > 1)
 
     def absorb(self, other: "_Sample") -> None:
@@ -128,6 +125,10 @@ def search(sides: Sides, spans: Mapping[str, Span], trial: Trial, probes: int = 
         best = (found.worst(by, found.defined, 16) for by in (found.score, found.excess))
         near = [nearby_points(box, found.points[rows], rng, batch) for rows in best]
         found.absorb(sample(np.concatenate(near)))
+    if listed is None and sides.relation in STRICT and not found.clear.any():
+        # Sides that only touch do so at one point, which the search approaches but never hits.
+        for closest in found.worst(found.excess, found.defined, 1):
+            found.absorb(sample(rounded_points(box, found.points[closest])))
 
     tried, largest = len(found.points), float(np.max(found.gap[found.defined], initial=0))
     ties = rng.permutation(np.flatnonzero(found.suspect & ~found.clear))
@@ -159,11 +160,21 @@ def search(sides: Sides, spans: Mapping[str, Span], trial: Trial, probes: int = 
                 undecided.append(index)
                 if not mpmath.isnan(left):
                     precise[index] = _counterexample(named(at.points[0]), left, right)
+    if not undecided and len(ties) and _enclosed(found.points[ties], box):
+        undecided += list(found.worst(found.score, found.suspect, 1))
     if not undecided:
         return Outcome(Verdict.HOLDS, tried, largest)
     index = undecided[0]
     example = Counterexample(named(found.points[index]), *found.sides_at(index))
     return Outcome(Verdict.INCONCLUSIVE, tried, largest, precise.get(index, example))
+
+
+def _enclosed(ties: Floats, box: list[Span]) -> bool:
+    """Whether the sides meet and part again within a range, and so may be equal in between."""
+    return any(
+        not span.whole and span.low < values.min() and values.max() < span.high
+        for span, values in zip(box, ties.T, strict=True)
+    )
 
 
 def _shrink(

@@ -14,7 +14,7 @@ from ...model import InputError, Model
 from ...model.expressions import ARITHMETIC, Call, Node
 from ...model.symbols import Floats
 from ..formulas import QUADRATURE, UNDERFLOW, Values, bounded, fold, leaves_of, sides_of
-from ..montecarlo.cells import violation
+from ..montecarlo.cells import STRICT, violation
 from .search import Finding, Point, Sides
 from .time_limit import within
 
@@ -22,8 +22,8 @@ DIGITS, TRUSTED = 30, 1e-22
 """Quantities are confirmed to so many digits, and trusted to this relative error."""
 TYPED = 1e-14
 """A gap that a change this small in an input would close is taken for rounding by the author."""
-_ARITHMETIC_DIGITS, _ROUNDING, _LOST = 300, 1e-280, 1e-200
-_SECONDS = 60
+_ARITHMETIC_DIGITS, _ROUNDING = 300, 1e-280
+_SECONDS, _TIE_SECONDS = 60, 5
 
 
 def language_sides(model: Model, statement: Call) -> Sides:
@@ -66,7 +66,7 @@ def _quantity(model: Model, node: Node, point: Point) -> tuple[Any, Any]:
 
 
 def _precisely(model: Model, statement: Call, point: Point) -> tuple[Finding, Any, Any]:
-    strict, given, slack = statement.name in ("<", ">"), {}, {}
+    strict, given, slack = statement.name in STRICT, {}, {}
     for node in leaves_of(statement):
         if not isinstance(node, Fraction):
             given[node], error = _quantity(model, node, point)
@@ -100,14 +100,21 @@ def _precisely(model: Model, statement: Call, point: Point) -> tuple[Finding, An
         left, right = sides(given)
         if not all(isinstance(value, mpmath.mpf) for value in seen) or mpmath.isnan(left - right):
             return "unknown", np.nan, np.nan
-        excess, sizes = violation(statement.name, left - right), [abs(x) for x in seen if x]
+        excess = violation(statement.name, left - right)
         if mpmath.isinf(excess):
             return "fails" if excess > 0 else "holds", left, right
         moved = [sides(given, step) for step in range(len(seen))]
         moved += [sides(given | {node: value + slack[node]}) for node, value in given.items()]
         error = sum(abs(one - other - left + right) for one, other in moved)
     if not strict or abs(excess) > error:
-        finding = "fails" if excess > error else "holds"
-    else:  # equal, unless a term was too small to leave its mark
-        finding = "unknown" if min(sizes, default=1) < _LOST * max(sizes, default=1) else "fails"
-    return finding, left, right
+        return "fails" if excess > error else "holds", left, right
+    if error == 0 and all(given.values()):
+        return "fails", left, right  # such as 1 / infinity against 0
+    return _tie(model, statement, point), right, right
+
+
+def _tie(model: Model, statement: Call, point: Point) -> Finding:
+    """No number of digits tells equal sides from close ones, so only algebra settles a tie."""
+    values = dict.fromkeys(model.covariates, 0.0) | dict(model.values) | dict(point)
+    proved = within(_TIE_SECONDS, lambda: theory.prove(model, statement, values))
+    return "unknown" if proved is None else "holds" if proved else "fails"

@@ -49,8 +49,11 @@ def simulate_statement(
         summary = f"Not simulated ({where}): {error}."
         return Evidence("monte-carlo", Verdict.INCONCLUSIVE, trial.part, summary, 0.0), None
     evidence, look = judgement.evidence(trial.part, where, trial.seed), LOOKS.index(judgement.share)
-    if evidence.verdict != Verdict.REFUTED:
-        evidence = rescale(comparison, trial.part, where, share) or evidence
+    second = evidence.verdict != Verdict.REFUTED and rescale(comparison, trial.part, where, share)
+    if second and second.verdict == Verdict.REFUTED:
+        evidence = second
+    elif second and evidence.verdict == Verdict.HOLDS:
+        evidence = replace(evidence, summary=f"{evidence.summary} {second.summary}")
     derived = comparison.derived(look, comparison.tested)
     cells = judgement.cells
     if np.any(abs(judgement.gap - cells.relative(derived[0] - derived[1])) > judgement.width):

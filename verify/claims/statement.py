@@ -16,8 +16,8 @@ from ..montecarlo.comparison import observables
 from ..montecarlo.paths import Simulator, simulate
 from . import wording
 from .declaration import Trial
-from .effort import affordable
-from .figures import comparison_chart
+from .effort import affordable, in_steps, is_slow
+from .figures import comparison_chart, observed_side, side_name
 from .ranges import Span, Where, spans_of
 from .search import Outcome, search
 from .shorthand import Shorthand
@@ -89,6 +89,8 @@ class Statement:
             sides = language_sides(case.model, case.node)
             try:
                 sized = affordable(level, case.model, case.node, case.spans)
+                if self.thorough and is_slow(case.model, case.node, case.spans):
+                    sides = in_steps(sides, trial)
                 outcome = search(sides, case.spans, replace(trial, level=sized), 2 * self.thorough)
             except InputError as error:
                 summary = f"Cannot be evaluated over the whole range: {error}."
@@ -119,11 +121,7 @@ class Statement:
         return [_case(model, node, spans) for model in self.models]
 
     def _displays(self, families: Sequence[_Case], trial: Trial) -> list[Display]:
-        first = families[0]
-        main = {x: s for x, s in first.spans.items() if "." not in x or x.startswith("frailty")}
-        scope = "; ".join(filter(None, [_structures(families), wording.ranges(main)]))
-        text = f"{trial.part.capitalize()} ({scope}){self.note and '. '}{self.note}"
-        shorthand = Shorthand(first.model, self.let)
+        shorthand = Shorthand(families[0].model, self.let)
         written = shorthand.parse(self.text)
         earlier: list[Any] = [
             sp.And.make_args(x.formula) for x in trial.displays if x.text == "where"
@@ -131,9 +129,26 @@ class Statement:
         in_force = {equation.args[0]: equation for group in earlier for equation in group}
         needed = map(wording.typeset, shorthand.definitions(written))
         new = [equation for equation in needed if in_force.get(equation.args[0]) != equation]
-        return [Display(text, wording.typeset(written))] + [Display("where", sp.And(*new))] * bool(
-            new
-        )
+        said = any(x.text.endswith(self.note) for x in trial.displays)
+        note = f". {self.note}" if self.note and not said else ""
+        text = f"{trial.part.capitalize()} ({self._scope(families, trial)}){note}"
+        where = [Display("where", sp.And(*new))] if new else []
+        return [Display(text, wording.typeset(written)), *where]
+
+    def _scope(self, families: Sequence[_Case], trial: Trial) -> str:
+        """The models and every range, or how the ranges differ from the statement's before."""
+        first = families[0]
+        ranges, before = wording.ranges(first.spans), dict(trial.spans)
+        trial.spans.clear()
+        trial.spans.update(first.spans)
+        if before and first.spans.keys() <= before.keys():
+            changed = {x: span for x, span in first.spans.items() if span != before[x]}
+            ranges = ["other ranges as above" if changed else "ranges as above"]
+            ranges = wording.ranges(changed) + ranges
+        parts = [_structures(families), ", ".join(ranges)]
+        if self.thorough and (held := _held(first)):
+            parts.append(f"held at {wording.equations(held)}")
+        return "; ".join(filter(None, parts))
 
     def _failed(
         self, case: _Case, outcome: Outcome, cases: Sequence[_Case], trial: Trial
@@ -144,7 +159,8 @@ class Statement:
             return
         if self._always_proves(trial):
             yield _proof([case], trial, self.thorough)
-        yield replace(numeric, details={**numeric.details, "model": case.model.to_mapping()})
+        details = {**numeric.details, "model": case.model.to_mapping(), "held": _held(case)}
+        yield replace(numeric, details=details)
         # The models' own values come first: other claims share their paths, and they give curves.
         places = [[other for other in cases if other.family == case.family][:_PANELS]]
         places += [[case.narrowed(point)] for point in (outcome.example.point, outcome.widest)]
@@ -161,10 +177,8 @@ class Statement:
         at_start = "t" in cases[0].spans and cases[0].spans["t"].high == 0
         if self.simulator is None or at_start or not observables(cases[0].node):
             return
-        cases, panels = (
-            list({case.model: case for case in cases}.values())[: trial.level.models],
-            [],
-        )
+        cases = list({case.model: case for case in cases}.values())[: trial.level.models]
+        panels = []
         for case, share in zip(cases, trial.split(len(cases)), strict=True):
             window = window_in(case.model, case.spans)
             evidence, panel = simulate_statement(
@@ -173,7 +187,16 @@ class Statement:
             panels += filter(None, [panel])
             yield evidence
         if panels and not trial.charts:
-            trial.charts.append(comparison_chart(trial.part, panels[:_PANELS]))
+            written = Shorthand(self.models[0], self.let).parse(self.text)
+            label = side_name(written, observed_side(cases[0].node))
+            panels = [replace(panel, y_label=label) for panel in panels[:_PANELS]]
+            trial.charts.append(comparison_chart(trial.part, panels))
+
+
+def _held(case: _Case) -> dict[str, float]:
+    """The values that a statement leaves to its model."""
+    values = dict.fromkeys(case.model.covariates, 0.0) | dict(case.model.values)
+    return {name: value for name, value in values.items() if name not in case.spans}
 
 
 def _structures(cases: Sequence[_Case]) -> str:

@@ -17,6 +17,7 @@ MIN_SUPPORT = 5000
 MIN_RARE_SUPPORT = 300
 """From here up to that, intervals are doubled in width, which more than covers the skewness."""
 ROUNDING = 1e-8
+STRICT = ("<", ">")
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Judgement:
 
     @property
     def _limit(self) -> float:
-        return 0 if self.relation in ("<", ">") else self.tolerance
+        return 0 if self.relation in STRICT else self.tolerance
 
     @property
     def _informative(self) -> NDArray[np.bool_]:
@@ -120,14 +121,15 @@ class Judgement:
             summary = (
                 f"{cells.size:,} simulated subjects ({setting}) give {cells.left[worst]:.4g} "
                 f"against {cells.right[worst]:.4g} for {cells.labels[worst]}, a gap of "
-                f"{abs(self.gap[worst]):.1%} ± {self.width[worst]:.1%}."
+                f"{abs(self.gap[worst]):.1%} ± {max(self.width[worst], 0.001):.1%}."
             )
         elif verdict == Verdict.HOLDS:
             within = f" within {self.tolerance:.0%}" if self._limit else ""
-            summary = (
-                f"Holds{within} in {self.confirmed.sum()} of {len(settled)} cells, "
-                f"on {cells.size:,} simulated subjects ({setting})."
-            )
+            total, confirmed = len(settled), self.confirmed.sum()
+            extent = f" in all {total} cells" * (total > 1)
+            if confirmed < total:
+                extent = f" in {confirmed} of {total} cells and refuted in none"
+            summary = f"Holds{within}{extent}, on {cells.size:,} simulated subjects ({setting})."
         else:
             summary = f"{cells.size:,} simulated subjects ({setting}) are too few to settle it."
         rows = [

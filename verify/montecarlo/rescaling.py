@@ -43,7 +43,7 @@ def log_e_value(observed: Floats, expected: Floats) -> tuple[float, int]:
 
 
 def rescale(comparison: Comparison, part: str, setting: str, false_alarm: float) -> Evidence | None:
-    """Evidence if the test refutes, else None: not being rejected confirms nothing."""
+    """None if the test does not apply. Not being rejected confirms nothing, so it never holds."""
     claimed, window, model = claimed_rate(comparison.statement), comparison.window, comparison.model
     if claimed is None or comparison.t.size == 1 or not comparison.resolved:
         return None
@@ -59,7 +59,7 @@ def rescale(comparison: Comparison, part: str, setting: str, false_alarm: float)
     observed, expected = sums
     (statistic, worst), threshold = log_e_value(observed, expected), -math.log(false_alarm)
     if statistic < threshold:
-        return None
+        return Evidence("monte-carlo", Verdict.INCONCLUSIVE, part, "Time rescaling agrees.")
     summary = (
         f"Time rescaling ({setting}) finds {observed[worst]:,.0f} occurrences where the claimed "
         f"rate expects {expected[worst]:,.0f}, from {CLOCK[worst]:g} to {CLOCK[worst + 1]:g} "

@@ -140,7 +140,7 @@ CLAIMS = [
                 algebra("the limit is 0", lambda: (CURE.survival(sp.oo), 0)),
             ),
         ],
-        condition="The lifetime is positive, finite with probability 1, and unbounded.",
+        condition="the lifetime is positive, finite with probability 1, and unbounded.",
         under_condition=[
             algebra("a Weibull survival is positive", lambda: (WEIBULL.survival(), 0), ">"),
             in_words(

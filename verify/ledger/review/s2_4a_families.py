@@ -163,7 +163,7 @@ CLAIMS = [
                 ),
             ),
         ],
-        condition="The covariate's effect takes every value of an interval.",
+        condition="the covariate's effect takes every value of an interval.",
         under_condition=[
             survives(
                 "an accelerated Weibull has proportional hazards",
@@ -292,7 +292,7 @@ CLAIMS = [
         "review/2.4.10-linear",
         "A negative slope makes a linear mean lifetime negative",
         [algebra("for an intercept a > 0 and a slope b < 0", lambda: (_a + _b * _X, 0), "<")],
-        condition="The covariate is beyond -a/b.",
+        condition="the covariate is beyond -a/b.",
         under_condition=[
             algebra("at X = -a/b + u", lambda: (_a + _b * (u - _a / _b), 0), "<"),
         ],

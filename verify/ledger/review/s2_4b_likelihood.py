@@ -153,7 +153,7 @@ CLAIMS = [
                 Numbers(_PARTS, _on_the_edge, accuracy=FITTED),
             ),
         ],
-        condition="The likelihood is smooth, and has its maximum inside the parameter space.",
+        condition="the likelihood is smooth, and has its maximum inside the parameter space.",
         under_condition=[
             in_words(
                 f"a Weibull's score for {of} is 0 at the estimates of fit.ml.",

@@ -141,7 +141,7 @@ CLAIMS = [
             ),
             _converges(2.5, 4),
         ],
-        condition="The start is near enough: for an exponential rate, below twice the estimate.",
+        condition="the start is near enough: for an exponential rate, below twice the estimate.",
         under_condition=[_converges(0.01, 1.99)],
         finding="Newton's step is right, but needs a good start or control of its length. From "
         "three times the estimate of an exponential rate, it leads to a negative rate.",
@@ -157,7 +157,7 @@ CLAIMS = [
                 lambda one: 2 * one(_x1),
             )
         ],
-        condition="The subjects are identically distributed.",
+        condition="the subjects are identically distributed.",
         under_condition=[
             _pair_has_information("with one value of x", _x1, lambda one: 2 * one(_x1))
         ],

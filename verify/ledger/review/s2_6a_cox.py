@@ -160,7 +160,7 @@ CLAIMS = [
     ),
     Claim(
         "review/2.21",
-        "The partial likelihood is the product of those shares",
+        "The partial likelihood is the product of the shares (2.20)",
         [
             shown(
                 _IN_ORDER,

@@ -129,7 +129,7 @@ CLAIMS = [
         [
             *(
                 Shown(
-                    f"{name} formula, for k failures among n with risks R, would estimate beta",
+                    f"{name} formula, for k failures among n with risks R, taken as exact",
                     partial(_formula, ties),
                     _is_unbiased(ties),
                 )
@@ -160,7 +160,7 @@ CLAIMS = [
                 *(_agrees(name, ties, "exact", False) for ties, name in _FORMULAS.items()),
             )
         ],
-        finding="Both formulas for ties are printed correctly, and both shrink effects. If half a "
+        finding="Both formulas are printed correctly, and biased, as the review says. If half a "
         "group fails at once, beta = 1 is estimated as 0.53 (Breslow) and 0.89 (Efron).",
         expected=Verdict.APPROXIMATE,
         charts=_biases,
@@ -169,7 +169,7 @@ CLAIMS = [
         "review/2.6.1-exact",
         "Exact methods for ties do no better than Efron's",
         [in_words("Efron's bias is no larger than the exact method's.", _exact_gains(0, 50))],
-        condition="Ties are light, and a gain of half a percent counts as none.",
+        condition="ties are light, and a gain of half a percent counts as none.",
         under_condition=[
             in_words(
                 "up to 10% of the first group fail at once.", _exact_gains(0.005, range(1, 11))

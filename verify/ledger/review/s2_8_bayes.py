@@ -209,7 +209,7 @@ CLAIMS = [
             _reaches_target("with steps of 2 either way", [-2, 2]),
             _reaches_target("with steps of 1 that a flat target always accepts", [-1, 1], True),
         ],
-        condition="The chain is irreducible and aperiodic.",
+        condition="the chain is irreducible and aperiodic.",
         under_condition=[
             _reaches_target("with steps of 1 or 2 either way", [-2, -1, 1, 2]),
             _reaches_target("with steps of 1 or none, and a flat target", [-1, 0, 1], True),
@@ -260,7 +260,7 @@ CLAIMS = [
                 ),
             )
         ],
-        condition="The two values differ.",
+        condition="the two values differ.",
         under_condition=[
             in_words(
                 "a mixture of two exponentials is not identified.",

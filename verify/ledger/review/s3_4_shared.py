@@ -211,7 +211,7 @@ CLAIMS = [
         "review/3.4-confounding",
         "Marginal survival identifies the variance of a gamma frailty",
         [_told_apart(">", (0, 2))],
-        condition="A covariate has an effect, and the hazards are proportional given the frailty.",
+        condition="a covariate has an effect, and the hazards are proportional given the frailty.",
         under_condition=[_told_apart(">", (0.1, 2)), _told_apart("<", (-2, -0.1))],
         corrected=[
             shown(
@@ -234,7 +234,7 @@ CLAIMS = [
         "review/3.4-positive",
         "One frailty gives only positive association",
         [says(_ASSOCIATED, GAMMA_GMPPS[1:2], note=_TWO_TIMES, effort=0.3)],
-        condition="The frailty moves both hazards the same way, as it does in the review's model.",
+        condition="the frailty moves both hazards the same way, as it does in the review's model.",
         under_condition=[
             says(_ASSOCIATED, GAMMA_GMPPS[:1], {"alpha": (0, 3)}, note="", effort=0.3),
             Statement(

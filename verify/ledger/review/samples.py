@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike
 
 from .... import events, fit
 from ....events import EventTable
-from ....fit.likelihood import Likelihood
-from ....fit.problem import Problem
 from ....model.symbols import Floats
 from ...claims import Check, Numbers
 from ...formulas import QUADRATURE
+from ..fitted import log_likelihoods
 from .single_event import PROPORTIONAL, Law
 
 FITTED = 1e-4
@@ -56,8 +55,7 @@ def one_by_one(
 
 def likelihoods(law: Law, data: EventTable, point: Mapping[str, Any]) -> Floats:
     """As (point, subject): the factors of the likelihood that `fit` maximises and samples."""
-    likelihood = Likelihood(Problem.build(data, law.model), depth=28)
-    return np.exp(likelihood.pointwise(law.values(point)))
+    return np.exp(log_likelihoods(law.model, data, law.values(point)))
 
 
 def partial_loglik(data: EventTable, effect: float, ties: Any = "efron") -> float:

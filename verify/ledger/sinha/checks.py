@@ -18,10 +18,13 @@ Moves = Mapping[str, Mapping[Formula, Formula]]
 """Changes of the parameters, each under its name in words."""
 
 STUDY_LEGEND = (
-    "Algebra and the search use three subjects i, of whom 1 and 3 die, and compare logarithms: the "
-    "model's joint density is on the left. mu_0, H_0 and h_0 are the baselines at exit, marked si "
-    "for subject i, and itj marks that subject's event j. In interval j of a panel, N_j is the "
-    "count, V_j is 1 if the subject was examined, and mu_j is the increment of mu0."
+    "Algebra and the search compare logarithms for three subjects, of whom 1 and 3 die, with the "
+    "model's joint density on the left. mu_0, H_0 and h_0 are the baselines at exit. H_0s2 is that "
+    "of subject 2, and H_2t1 is H0 at that subject's first event."
+)
+PANEL_LEGEND = (
+    f"{STUDY_LEGEND} In interval j, N_j is the count, V_j is 1 if the subject was examined, and "
+    "mu_j is the increment of mu0."
 )
 _CHANCES = (0.2, 0.5, 0.8)
 
@@ -95,7 +98,7 @@ def conditional(
         proportional(product(printed), derived, of),
         reweighted(density, draws, {f"{of} moved to {to}": {of: to}}),
     )
-    return with_legend(STUDY_LEGEND, Shown(text, partial(printed, ANYONE), routes))
+    return with_legend(PANEL_LEGEND, Shown(text, partial(printed, ANYONE), routes))
 
 
 def gamma_slope(value: Formula, density: Callable[[], Formula], law: Sides) -> Check:

@@ -18,4 +18,4 @@ def error_maps(name: str, exact: str, approximation: str, **let: str) -> Chart:
         model = gmpp(1, variance=1 / eta).with_values(rates)
         title = f"eta = {eta}, mu = {mu}, H = {cumulative}"
         panels.append(error_map(title, model, exact, approximation, _AXES, NOTATION | let, t=1))
-    return Chart(f"The relative error of {name}, under gamma frailty.", panels)
+    return Chart(f"The error of {name}, relative to the exact rate, under gamma frailty.", panels)

@@ -83,7 +83,7 @@ CLAIMS = [
         "The chance of v further events",
         [says(f"{_TAIL} == (1 - phi)**v", LIS, _LIFETIMES, {"v": "2"})],
         corrected=[says(f"{_TAIL} == phi**v", LIS, _LIFETIMES, {"v": v}) for v in "12"],
-        finding="Each further event has chance phi, not 1 - phi, so the tail is phi to the v.",
+        finding="Each further event has chance phi, not 1 - phi, so the tail is phi^v.",
         expected=Verdict.REFUTED,
     ),
     Claim(
@@ -107,7 +107,7 @@ CLAIMS = [
         corrected=[
             together(
                 Algebra(
-                    "P[N(T) >= n + v | N(C) = n, T > C] is phi to the v, since for every w the "
+                    "P[N(T) >= n + v | N(C) = n, T > C] is phi^v, since for every w the "
                     "next point after C is an event with chance phi",
                     lambda: (sp.Integral(phi * w * sp.exp(-w * (y - M_C)), (y, M_C, sp.oo)), phi),
                 ),

@@ -112,7 +112,7 @@ CLAIMS = [
     ),
     Claim(
         "sinha/2.7",
-        "That ratio gives a differential equation for the inverse of psi",
+        "The ratio (2.6) gives a differential equation for the inverse of psi",
         [
             Shown(
                 "for any frailty law, with zeta the ratio of (2.6) and chi the inverse of psi",
@@ -132,7 +132,7 @@ CLAIMS = [
     ),
     Claim(
         "sinha/2.7-solution",
-        "The solution of the differential equation",
+        "The solution of the differential equation (2.7)",
         [
             says(f"{_SLOPE} == exp(-c*A)", [GAMMA], let=_GAMMA_A | {"c": "1"}, note=_SLOPE_NOTE),
             Algebra(

@@ -52,13 +52,13 @@ CLAIMS = [
     ),
     Claim(
         "sinha/2.10",
-        "The hazard ratio is about (1 + m/eta) to the power alpha",
+        "The hazard ratio is about (1 + m/eta)^alpha",
         [says(f"hazard(t, m) == {_CRUDE}", GAMMA_GMPPS)],
         exact_cases=[
             says(f"hazard(t, m) == {_CRUDE}", GAMMA_GMPPS[:1], {"alpha": alpha}) for alpha in (0, 1)
         ],
-        finding="Exact at alpha = 0 and 1, and fair between them. Above 1 it overstates the "
-        "effect of the count, soon by a multiple.",
+        finding="Exact at alpha = 0 and 1. In the cases mapped it is up to 26% too low between "
+        "them, up to 6 times too high at alpha = 2, and up to 97% too low for alpha < 0.",
         expected=Verdict.APPROXIMATE,
         derivation=derived(GAMMA_GMPPS[0], "hazard(t, m) / hazard(t, 0)"),
         charts=lambda: [error_maps("(2.10)", "hazard(t, m)", _CRUDE)],

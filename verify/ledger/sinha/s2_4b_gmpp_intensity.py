@@ -58,8 +58,8 @@ CLAIMS = [
             says(f"intensity(t, m) == {_LINEAR}", GAMMA_GMPPS[:1], {"alpha": x}) for x in (0, 1)
         ],
         corrected=[_EXACT],
-        finding="The effect is exactly 1 + m/eta at alpha = 0 and 1, and close to it between "
-        "them. Outside that range it can be off by tens of percent.",
+        finding="The effect is exactly 1 + m/eta at alpha = 0 and 1. In the cases mapped, that is "
+        "up to 18% too low between them, and can be more than twice too high outside.",
         expected=Verdict.APPROXIMATE,
         charts=lambda: [error_maps("ignoring alpha", "intensity(t, m)", _LINEAR)],
     ),
@@ -94,7 +94,7 @@ CLAIMS = [
             ),
         ],
         finding="The last ratio is upside down and lacks the power alpha, so the formula is wrong "
-        "even at m = 0 and alpha = 0. Repaired, it is of use only for alpha < 1 and large counts.",
+        "even at m = 0 and alpha = 0. Repaired, it is right for large counts only if alpha < 1.",
         expected=Verdict.REFUTED,
         derivation=derived(GAMMA_GMPPS[0], "intensity(t, m) / intensity(t, 0)"),
         charts=lambda: [

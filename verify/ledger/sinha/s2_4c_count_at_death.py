@@ -35,7 +35,7 @@ CLAIMS = [
     ),
     Claim(
         "sinha/thm-2.3-monotone",
-        "That ratio rises with the count if alpha > 0, and falls if alpha < 0",
+        "The ratio (2.14) rises with the count if alpha > 0, and falls if alpha < 0",
         [
             says("rho(m) == hazard(t, m) / marginal_hazard(t)", RISING[2:], let=_RATIO),
             says("rho(m + 1) > rho(m)", RISING, _POSITIVE, _RATIO),

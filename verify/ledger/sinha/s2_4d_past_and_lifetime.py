@@ -91,7 +91,7 @@ CLAIMS = [
         "The density of past event times is proportional to the product of dmu0(t_j) / mu0(t)",
         [
             Shown(
-                "the derived density of m ordered times, over the printed product, is m!.",
+                "m ordered times have m! times the printed product as their density. For m = 2:",
                 lambda: sp.Eq(
                     sp.Function("f")(sp.Symbol("t_1"), sp.Symbol("t_2")), given_count(history(2, 0))
                 ),
@@ -106,7 +106,7 @@ CLAIMS = [
                 ),
             )
         ],
-        finding="It is printed as a proportionality, and so holds. The constant is m!.",
+        finding="It is printed as a proportionality, and so holds, with m! as the constant.",
     ),
     Claim(
         "sinha/2.16",

@@ -1,6 +1,5 @@
 """Coarsening at random: the partial likelihood, and which frailty models satisfy CAR."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -10,9 +9,8 @@ from ....events.table import DEATH as DIED
 from ....events.table import EVENT
 from ....model import Model
 from ....model.symbols import Floats
-from ...claims import Check, Claim, Mean, Numbers, Shown, Trial, together, without_chart
-from ...evidence import Evidence, Verdict
-from ...montecarlo.cells import LOOKS, Cells, judge
+from ...claims import Check, Claim, Estimated, Mean, Numbers, Shown, together, without_chart
+from ...evidence import Verdict
 from .setting import DEATH, EVENTS, gmpp, model, says
 
 CHAPTER = "Coarsening at random"
@@ -24,7 +22,6 @@ CAR = model(
     terminal={"baseline": DEATH["baseline"] | {"rate": 0.2}, "effects": {"x": 1.5}},
 ).replace(design={"covariates": {"x": {"family": "uniform", "low": -2, "high": 2}}, "horizon": 2})
 _COEFFICIENTS = {"beta_1": 1, "the power in (2.17)": 1, "beta_2": 1.5, "alpha": 1.5}
-_SHARE = 0.1
 _DIGITS = 7
 """To which the forward equations are trusted."""
 
@@ -43,26 +40,22 @@ def _limit_of_bias(t: Floats, alpha: Floats) -> tuple[Floats, Floats]:
     return np.maximum(bias, 1 / bias).round(_DIGITS), np.ones_like(bias)
 
 
-def cox_estimates(of: Model, trial: Trial, look: int) -> Cells:
-    """Unweighted Cox fits of events and of death, on x and log(1 + m / eta)."""
-    n = round(_SHARE * trial.level.subjects * LOOKS[look])
-    table = sim.simulate(of, n, trial.own_seed(look))
+def _cox_estimates(of: Model, n: int, seed: int) -> tuple[Floats, Floats, Floats]:
+    table = sim.simulate(of, n, seed)
     growth = np.log1p(table.earlier_events * CAR.values["frailty.variance"])
     at_risk = table.stop > table.start
     terms = np.column_stack([table.fixed["x"].to_numpy()[table.subject], growth])[at_risk]
     start, stop, status = (x[at_risk] for x in (table.start, table.stop, table.status))
     fits = [fit.cox_arrays(terms, stop, status == k, start=start) for k in (EVENT, DIED)]
-    estimates, errors = (
-        np.concatenate(x) for x in zip(*((f.estimates, f.se) for f in fits), strict=True)
-    )
-    support, truth = np.repeat([f.n_events for f in fits], 2), np.array([*_COEFFICIENTS.values()])
-    return Cells(list(_COEFFICIENTS), estimates, truth, errors, support, n, np.inf)
+    estimates, errors = np.concatenate([(each.estimates, each.se) for each in fits], axis=1)
+    return estimates, errors, np.repeat([each.n_events for each in fits], 2)
 
 
-def consistent(of: Model, trial: Trial) -> Iterator[Evidence]:
-    looks = partial(cox_estimates, of, trial)
-    judgement = judge(looks, "==", trial.level.tolerance, trial.false_alarm)
-    yield judgement.evidence(trial.part, "Cox estimates against the truth", trial.own_seed())
+def consistent(of: Model) -> Check:
+    """Unweighted Cox fits of events and of death, on x and log(1 + m / eta)."""
+    names, truth = zip(*_COEFFICIENTS.items(), strict=True)
+    text = "Cox estimates against the truth"
+    return Estimated(text, partial(_cox_estimates, of), lambda: truth, names, effort=0.1)
 
 
 def _future_matters(of: Model) -> Check:
@@ -108,11 +101,11 @@ CLAIMS = [
                 "the Andersen-Gill partial likelihood, with no weights, estimates the effects "
                 "of x and of log(1 + m / eta) on events and on death.",
                 None,
-                partial(consistent, CAR),
+                consistent(CAR),
             )
         ],
         finding="(2.17) and (2.18) are rates given the observed past, so selection into the risk "
-        "set cancels from the partial likelihood. Plain Cox fits recover every coefficient.",
+        "set cancels from the partial likelihood. Plain Cox fits show no bias.",
         expected=Verdict.REFUTED,
     ),
     Claim(
@@ -145,7 +138,7 @@ CLAIMS = [
         condition="the frailty also drives the events, those after death included.",
         under_condition=[
             together(
-                says(_RISES, _ONE, {"alpha": (0.05, 2), "m": (0, 10)}, _SWAPPED, note=""),
+                says(_RISES, _ONE, {"alpha": (0.05, 2), "m": (0, 10)}, _SWAPPED),
                 _future_matters(gmpp(1, variance=1)),
             )
         ],

@@ -9,11 +9,11 @@ import sympy as sp
 
 from .... import events, sim
 from ....model.symbols import Floats, Formula, compute
-from ...claims import Claim, Mean, Numbers, Shown, together
+from ...claims import Claim, Mean, Numbers, Shown, in_words, together
 from ...evidence import Verdict
+from ..fitted import log_likelihoods
 from . import draws
 from .checks import likelihood
-from .fitted import log_likelihoods
 from .gamma_process import PRECISION, covariance, gamma, increment, simulated
 from .joint import (
     ANYONE,
@@ -83,12 +83,12 @@ def _marginal(alpha: Floats, eta: Floats, beta_1: Floats, beta_2: Floats) -> tup
     values = given | {name: np.asarray(x)[:, None] for name, x in seen.items()}
     integrand = np.exp(compute(log(complete(ANYONE)), values | {"w": np.exp(_LOG_W)}) + _LOG_W)
     effects = {"recurrent.effects.x": beta_1, "terminal.effects.x": beta_2}
-    fitted = log_likelihoods(table, {"alpha": alpha, "frailty.variance": 1 / eta, **effects})
+    fitted = log_likelihoods(GMPP, table, {"alpha": alpha, "frailty.variance": 1 / eta, **effects})
     return np.exp(fitted.sum(axis=1)), np.trapezoid(integrand, _LOG_W, axis=0).prod(axis=0)
 
 
 def _marginal_ratios(n: int, seed: int) -> Floats:
-    logs = log_likelihoods(sim.simulate(draws.designed(GMPP), n, seed), _FITTED_MOVES)
+    logs = log_likelihoods(GMPP, sim.simulate(draws.designed(GMPP), n, seed), _FITTED_MOVES)
     return np.exp(logs[1:] - logs[0])
 
 
@@ -190,11 +190,14 @@ CLAIMS = [
                 "the derived variance of that sum",
                 lambda: (covariance((0, 1), (0, 1)), (gamma[0] + gamma[1]) / c),
             ),
-            Mean(
-                f"gamma processes with c = {PRECISION}, at t = 2",
-                _moments,
-                [_PRIOR_MEAN, _PRIOR_MEAN / PRECISION],
-                ["the mean", "the variance"],
+            in_words(
+                "simulated processes have these moments.",
+                Mean(
+                    f"gamma processes with c = {PRECISION}, at t = 2",
+                    _moments,
+                    [_PRIOR_MEAN, _PRIOR_MEAN / PRECISION],
+                    ["the mean", "the variance"],
+                ),
             ),
         ],
         finding="These are the moments of a process with independent Ga(c dgamma, c) increments.",

@@ -10,10 +10,10 @@ from .... import sim, theory
 from ....model.seeds import stream
 from ....model.symbols import Floats, Formula, compute, compute_all
 from ...charts import Chart, Panel, Series
-from ...claims import Check, Claim, Mean, Numbers, Shown, together
+from ...claims import Check, Claim, Mean, Numbers, Shown, in_words, together
 from ...evidence import Verdict
+from ..fitted import log_likelihoods
 from .draws import designed
-from .fitted import log_likelihoods
 from .joint import (
     ANYONE,
     GMPP,
@@ -44,10 +44,10 @@ def _study() -> tuple[Floats, Floats, Floats]:
     """
     table = sim.simulate(designed(GMPP), _SUBJECTS)
     grid = {"alpha": _ALPHAS, "recurrent.baseline.rate": _RATES}
-    logs = log_likelihoods(table, grid)
+    logs = log_likelihoods(GMPP, table, grid)
     own = np.exp(logs.T[:_LEFT_OUT])
     others = (table.take(np.arange(_SUBJECTS) != i) for i in range(_LEFT_OUT))
-    left_out = np.array([softmax(log_likelihoods(x, grid).sum(axis=1)) for x in others])
+    left_out = np.array([softmax(log_likelihoods(GMPP, x, grid).sum(axis=1)) for x in others])
     return softmax(logs.sum(axis=1)), own, (left_out * own).sum(axis=1)
 
 
@@ -151,8 +151,14 @@ CLAIMS = [
                 "that kernel has this rate, and has a finite integral only if both are positive",
                 lambda: (_weighted(2)[1], eta - ANYONE.mu - ANYONE.H),
             ),
-            Mean(
-                "the node at eta = 10, for a death after one event", _nodes, _inverse_cpo, effort=1
+            in_words(
+                "the average over exact draws is then 1 / CPO.",
+                Mean(
+                    "the node at eta = 10, for a death after one event",
+                    _nodes,
+                    _inverse_cpo,
+                    effort=1,
+                ),
             ),
         ],
         finding="The identity is exact, but much of the node's mean lies at frailties that no run "

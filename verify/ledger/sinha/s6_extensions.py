@@ -9,7 +9,7 @@ import sympy as sp
 
 from .... import sim, theory
 from ....model.symbols import TIME, Floats, Formula, compute
-from ...claims import Check, Claim, Mean, Numbers, Shown, together, without_chart
+from ...claims import Check, Claim, Mean, Numbers, Shown, in_words, together, without_chart
 from ...evidence import Verdict
 from . import draws
 from .checks import Sides, gamma_draws, is_gamma
@@ -203,12 +203,15 @@ CLAIMS = [
                 "two intervals that share the second of three pieces have this covariance",
                 lambda: (covariance((0, 1), (1, 2)), gamma[1] / c),
             ),
-            Mean(
-                "increments over (0, 1.5] and (0.5, 2]",
-                _overlap,
-                float(np.diff(draws.cumulative(EVENTS, _ENDS))[0]) / PRECISION,
-                ["their covariance"],
-                effort=1,
+            in_words(
+                "simulated processes have that covariance.",
+                Mean(
+                    "increments over (0, 1.5] and (0.5, 2]",
+                    _overlap,
+                    float(np.diff(draws.cumulative(EVENTS, _ENDS))[0]) / PRECISION,
+                    ["their covariance"],
+                    effort=1,
+                ),
             ),
         ],
         finding="Their covariance is the prior mean of the overlap, over c. The pieces of the "

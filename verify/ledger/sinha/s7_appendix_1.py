@@ -155,7 +155,6 @@ CLAIMS = [
                 "E(m, 1) / E(m, 0) == (eta + m) / (H(t) + mu(t) + eta)",
                 [GMPP],
                 {"alpha": 1},
-                note="",
             ),
         ],
         finding="exp(-V - H) stands for exp(-V H). The final expression is right.",

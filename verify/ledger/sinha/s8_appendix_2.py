@@ -9,7 +9,7 @@ from ....model.symbols import Formula
 from ...claims import Check, Claim, Shown
 from ...evidence import Verdict
 from . import draws
-from .checks import STUDY_LEGEND, conditional, proportional, with_legend
+from .checks import PANEL_LEGEND, conditional, proportional, with_legend
 from .gamma_process import baseline_is_gamma, gamma
 from .joint import (
     ANYONE,
@@ -136,7 +136,7 @@ CLAIMS = [
         "The conditional of beta_2",
         [
             with_legend(
-                STUDY_LEGEND,
+                PANEL_LEGEND,
                 Shown(
                     "for three subjects, with the free index i taken as the last",
                     _one_factor,

@@ -56,11 +56,6 @@ NOTATION = {
     "E(k, p)": "gamma_mean(k + eta, mu(t) + eta, p, H(t))",
     "R(k)": "E(k + 1, 0) / E(k, 0)",
 }
-_LEGEND = {
-    "K(": "K(p, a, b) is the mean of W^p exp(-W a - W^alpha b) over the frailty W.",
-    "E(": "E(k, p) is the mean of V^p exp(-V^alpha H) for V ~ Ga(k + eta, mu + eta).",
-    "R(": "gamma_mean(a, b, p, H) is the mean of V^p exp(-V^alpha H) for V ~ Ga(a, b).",
-}
 
 
 def says(
@@ -71,7 +66,6 @@ def says(
     **options: Any,
 ) -> Statement:
     """A statement in the paper's notation, over the usual ranges as changed by `where`."""
-    options.setdefault("note", " ".join(line for key, line in _LEGEND.items() if key in text))
     options.setdefault("effort", 0.1 if "lifetime" in text else 1)
     return Statement(text, models, RANGES | (where or {}), let=NOTATION | (let or {}), **options)
 
