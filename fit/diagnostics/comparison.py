@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...model import Shared
+from ...events import EVENT, EventTable
+from ...model import MarkovModel, Shared
 from ...model.errors import InputError, shown
 from ...model.symbols import Floats
 from ..maximum import MLFit
@@ -43,16 +44,18 @@ def compare(fits: Mapping[str, Posterior | Loo | MLFit]) -> pd.DataFrame:
 
 def check_comparable(one: Problem, other: Problem) -> None:
     a, b = one.table, other.table
-    fields = ("ids", "exit", "entry", "died", "counts")
-    if not all(np.array_equal(getattr(a, x), getattr(b, x)) for x in fields) or (
-        a.amount_kind != b.amount_kind
-    ):
+    if a.amount_kind != b.amount_kind or not all(map(np.array_equal, _record(a), _record(b))):
         raise InputError("fits can be compared only on the same subjects and histories")
+    if not np.array_equal(_known_alive(a), _known_alive(b)):
+        raise InputError(
+            "a death within a period has a chance where an exact one has a density, so fits can "
+            "be compared only if they have the same period"
+        )
     clusters = [x.table.cluster if isinstance(x.model, Shared) else None for x in (one, other)]
     if not np.array_equal(np.asarray(clusters[0]), np.asarray(clusters[1])):
         raise InputError("fits can be compared only if their frailties have the same clusters")
     if _outcomes(one) != _outcomes(other):
-        raise InputError("fits can be compared only if both model events, or death, or both")
+        raise InputError("fits can be compared only if they model the same outcomes")
     if _atoms(one) != _atoms(other):
         raise InputError(
             "a baseline that jumps gives chances where a smooth one gives densities, so the two "
@@ -60,7 +63,27 @@ def check_comparable(one: Problem, other: Problem) -> None:
         )
 
 
-def _outcomes(problem: Problem) -> tuple[bool, bool]:
+def _record(table: EventTable) -> list[Any]:
+    """What a likelihood is a density of, however changes of covariates split the rows."""
+    amounts = np.zeros(0) if table.amount is None else table.amount[table.amount > 0]
+    return [
+        table.ids,
+        table.entry,
+        table.exit,
+        table.died,
+        table.stop[table.status == EVENT],
+        table.counts,
+        amounts,
+    ]
+
+
+def _known_alive(table: EventTable) -> Floats:
+    return table.exit if table.death_after is None else np.fmin(table.death_after, table.exit)
+
+
+def _outcomes(problem: Problem) -> object:
+    if isinstance(problem.model, MarkovModel):
+        return problem.model.kind, set(problem.model.states)
     return problem.model.definition.has_events, problem.model.definition.death is not None
 
 

@@ -11,6 +11,7 @@ from ... import events
 from ...events import EventTable
 from ...model.display import Content, Displayed
 from ...model.errors import InputError, shown
+from .influence import clusters_among, notes_on_clusters, residuals
 from .risk import By, Outcome, Tally, check_choice, grouping, spells_of, split
 
 MAX_COMPARED = 100
@@ -60,6 +61,7 @@ def log_rank(
     """Compare the groups that the covariates `by` make, within any `strata`.
 
     The weight of a time is 1, the number at risk, its root, or the pooled survival just before.
+    If the table has clusters, the variance is robust.
     """
     table = events.read(table)
     check_choice("weights", weights, _TESTS)
@@ -68,6 +70,11 @@ def log_rank(
     if not 2 <= (size := len(labels)) <= MAX_COMPARED:
         raise InputError(f"by = {shown(by)}: must make 2 to {MAX_COMPARED} groups, not {size:,}")
     observed, expected, covariance = np.zeros(size), np.zeros(size), np.zeros((size, size))
+    cluster = clusters_among(table, spells)
+    # With no more clusters than groups, as when centres are compared, there is no robust variance.
+    scores = (
+        None if cluster is None or cluster.max() < size else np.zeros((cluster.max() + 1, size))
+    )
     for within in split(spells, stratum, len(levels)):
         pooled, tallies = Tally.of(within), [Tally.of(x) for x in split(within, group, size)]
         n, d, weight = pooled.at_risk, pooled.events, weigh(pooled)
@@ -77,6 +84,15 @@ def log_rank(
         together = shares * (weight**2 * d * (n - d) / np.maximum(n - 1, 1)) @ shares.T
         np.fill_diagonal(together, 0)
         covariance += np.diag(together.sum(axis=1)) - together
+        if cluster is not None and scores is not None:
+            own = residuals(within, pooled, weight)
+            for k, share in enumerate(shares):
+                part = own * (group[within.subject] == k) - residuals(
+                    within, pooled, weight * share
+                )
+                scores[:, k] += np.bincount(cluster[within.subject], part, len(scores))
+    if scores is not None:
+        covariance, notes = scores.T @ scores, notes + notes_on_clusters(table)
     sizes, directions = np.linalg.eigh(covariance)
     informed = sizes > 1e-12 * sizes[-1]
     if not (df := int(informed.sum())):

@@ -51,8 +51,6 @@ def spells_of(table: EventTable, outcome: Outcome) -> tuple[Spells, list[str]]:
             f"{early:,} deaths before any event count as censoring; fit.aalen_johansen gives the "
             "chance of an event in spite of them"
         )
-    if table.cluster is not None:
-        notes.append("standard errors and tests take the subjects of a cluster as independent")
     return spells, notes
 
 
@@ -119,6 +117,14 @@ class Tally:
         """The product limit just after each time."""
         return np.cumprod(1 - self.events / self.at_risk)
 
+    @property
+    def collapse(self) -> float:
+        """When all at risk first fail though others enter later, which leaves the rest unknown."""
+        if self.starts is None:
+            return np.inf
+        early = (self.events >= self.at_risk) & (self.times < self.stops[-1:].sum())
+        return float(self.times[early].min(initial=np.inf))
+
     def notes(self, label: str) -> list[str]:
         """Late entry can leave nobody at risk for a while, which hides what happened then."""
         if self.starts is None:
@@ -133,6 +139,7 @@ class Tally:
         if empty.any():
             time = self.stops[empty.argmax()]
             notes.append(
-                f"nobody{whose} is at risk just after t = {time:g}: later values are biased"
+                f"nobody{whose} is at risk just after t = {time:g}: later values take it "
+                "that nothing happened meanwhile, or are unknown if the last at risk failed"
             )
         return notes

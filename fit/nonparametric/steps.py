@@ -11,6 +11,7 @@ from scipy import special
 from ...model.display import Content, Displayed
 from ...model.errors import InputError, shown
 from ...model.symbols import Floats
+from ..spells import Ints, Spells
 from ..summary import check_level
 from .risk import EVERYONE, Tally, check_choice
 
@@ -57,11 +58,15 @@ class Steps(NamedTuple):
     se: Floats
     is_complete: bool = False
     """Whether everyone has died, so that the curve is known beyond the end of follow-up."""
+    collapse: float = np.inf
+    """That of the tally of deaths."""
+    clustered: tuple[Spells, Ints] | None = None
+    """The spells and each subject's cluster, for a product limit that has clusters."""
 
     @property
     def end(self) -> float:
         """The last time at which the curve is known."""
-        return np.inf if self.is_complete else self.tally.stops[-1]
+        return min(np.inf if self.is_complete else self.tally.stops[-1], self.collapse)
 
 
 class StepEstimate(Displayed):

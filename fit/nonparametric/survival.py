@@ -1,6 +1,6 @@
 """The product limit, with its quantiles and restricted mean, and the cumulative hazard."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ from ... import events
 from ...events import EventTable
 from ...model.errors import InputError, shown
 from ...model.symbols import Floats
-from ..spells import Spells
+from ..spells import Ints, Spells
+from .influence import accrued, clusters_among, notes_on_clusters, residuals
 from .risk import By, Outcome, Tally, grouping, spells_of, split
 from .steps import Interval, StepEstimate, Steps, check_times, limits
 
@@ -18,7 +19,7 @@ _ROUNDING = 1e-10
 
 
 class KaplanMeier(StepEstimate):
-    """The chance of being free of the outcome, with Greenwood's standard errors."""
+    """The chance of being free of the outcome, with Greenwood's errors, or robust for clusters."""
 
     def quantiles(self, p: ArrayLike = (0.25, 0.5, 0.75), level: float = 0.95) -> pd.DataFrame:
         """The times by which these shares have failed; NaN for one that is not reached.
@@ -29,7 +30,7 @@ class KaplanMeier(StepEstimate):
         if not ((shares > 0) & (shares < 1)).all():
             raise InputError(f"p = {shown(p)}: must be between 0 and 1")
         frames = []
-        for tally, estimate, se, _ in self.curves.values():
+        for tally, estimate, se, *_ in self.curves.values():
             lower, upper = limits(estimate[1:], se[1:], level, self.interval)  # pyright: ignore[reportArgumentType]
             curves = {"estimate": estimate[1:], "lower": lower, "upper": upper}
             found = {name: _crossings(tally, x, 1 - shares) for name, x in curves.items()}
@@ -72,21 +73,46 @@ def _area(steps: Steps, end: float) -> tuple[float, float]:
     if end > steps.end:
         return np.nan, np.nan
     widths = np.diff(np.minimum(steps.tally.times, end), prepend=0, append=end)
-    beyond = (steps.estimate * widths)[::-1].cumsum()[::-1]
-    return beyond[0], float(_greenwood(steps.tally) @ beyond[1:] ** 2) ** 0.5
+    beyond = np.where(widths > 0, steps.estimate * widths, 0)[::-1].cumsum()[::-1]
+    tally, terms = steps.tally, _greenwood(steps.tally)
+    if steps.clustered is None:
+        return beyond[0], float(terms @ beyond[1:] ** 2) ** 0.5
+    spells, cluster = steps.clustered
+    own = residuals(spells, tally, beyond[1:] * terms * tally.at_risk / tally.events)
+    return beyond[0], float(np.linalg.norm(np.bincount(cluster[spells.subject], own)))
 
 
-def _product_limit(tally: Tally) -> Steps:
+def _product_limit(spells: Spells, cluster: Ints | None) -> Steps:
+    tally = Tally.of(spells)
     survival = np.append(1, tally.survival)
-    se = survival * np.sqrt(np.append(0, _greenwood(tally).cumsum()))
+    # One early entrant's death would otherwise put the curve at 0 for all who come later.
+    survival[1 + tally.times.searchsorted(collapse := tally.collapse) :] = np.nan
+    if cluster is None:
+        se, clustered = survival * np.sqrt(np.append(0, _greenwood(tally).cumsum())), None
+    else:
+        se, clustered = accrued(spells, spells, cluster, spare=0).se, (spells, cluster)
     # A curve that has reached 0 says nothing of its own error.
-    return Steps(tally, survival, np.where(survival > 0, se, np.nan), survival[-1] == 0)
+    se = np.where(survival > 0, se, np.nan)
+    return Steps(tally, survival, se, survival[-1] == 0, collapse, clustered)
 
 
-def _tallies(table: EventTable, by: By, spells: Spells) -> Iterator[tuple[tuple[str], Tally]]:
-    group, labels = grouping(table, by)
-    for label, own in zip(labels, split(spells, group, len(labels)), strict=True):
-        yield (label,), Tally.of(own)
+def _cumulative_hazard(spells: Spells, cluster: Ints | None) -> Steps:
+    if cluster is not None:
+        return accrued(spells, spells._replace(events=0 * spells.events), cluster, spare=0)
+    tally = Tally.of(spells)
+    total, variance = (np.append(0, np.cumsum(tally.events / tally.at_risk**k)) for k in (1, 2))
+    return Steps(tally, total, np.sqrt(variance))
+
+
+def _by_group(
+    table: EventTable, by: By, outcome: Outcome, curve: Callable[[Spells, Ints | None], Steps]
+) -> tuple[dict[tuple[str, ...], Steps], list[str]]:
+    """Each group's curve, and the notes on them."""
+    (spells, notes), (group, labels) = spells_of(table, outcome), grouping(table, by)
+    parts = zip(labels, split(spells, group, len(labels)), strict=True)
+    curves: dict[tuple[str, ...], Steps]
+    curves = {(label,): curve(own, clusters_among(table, own)) for label, own in parts}
+    return curves, notes + notes_on_clusters(table)
 
 
 def _title(name: str, table: EventTable, outcome: str) -> str:
@@ -98,8 +124,7 @@ def kaplan_meier(
 ) -> KaplanMeier:
     """The product-limit estimate of P(T > t), in each group that the covariates `by` make."""
     table = events.read(table)
-    spells, notes = spells_of(table, outcome)
-    curves = {key: _product_limit(tally) for key, tally in _tallies(table, by, spells)}
+    curves, notes = _by_group(table, by, outcome, _product_limit)
     return KaplanMeier(
         _title("Kaplan-Meier survival", table, outcome), "survival", curves, notes, interval, 1
     )
@@ -124,10 +149,7 @@ def empirical_survival(
 def nelson_aalen(table: EventTable, by: By = None, *, outcome: Outcome = "death") -> StepEstimate:
     """The cumulative hazard, the sum of d/n, with Aalen's variance, the sum of d/n**2."""
     table = events.read(table)
-    (spells, notes), curves = spells_of(table, outcome), {}
-    for key, tally in _tallies(table, by, spells):
-        total, variance = (np.append(0, np.cumsum(tally.events / tally.at_risk**k)) for k in (1, 2))
-        curves[key] = Steps(tally, total, np.sqrt(variance))
+    curves, notes = _by_group(table, by, outcome, _cumulative_hazard)
     return StepEstimate(
         _title("Nelson-Aalen cumulative hazard", table, outcome), "cumulative hazard", curves, notes
     )

@@ -1,5 +1,7 @@
 """Ghosh and Lin's (2002) proportional means of the count of events before death."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ... import events
@@ -11,30 +13,45 @@ from .proportional import NoMaximum, Solution, proportional_rates, sums_before, 
 from .result import RateFit, baseline_terms, check_followed_from_zero, sandwich
 
 _TITLE = "Ghosh-Lin: log ratios of the mean count, breslow ties, robust errors"
+_MOST_STRATA, _LEAST_IN_STRATUM = 20, 20
 
 
 def ghosh_lin(table: EventTable, formula: Terms, *, censoring_strata: By = None) -> RateFit:
     """Fit E[N(min(t, T)) | x] = exp(b x) mean0(t). Warns if there is no finite estimate.
 
     The dead stay at risk, weighted by the Kaplan-Meier chance that they would still be followed.
-    It is estimated within `censoring_strata`, and the errors allow for its estimation.
+    It is estimated within `censoring_strata`, by default the formula's covariates that have few
+    values, and the errors allow for its estimation.
     """
     table = events.read(table)
     design = baseline_terms(table, formula, "Ghosh-Lin regression")
     check_followed_from_zero(table, "Ghosh-Lin regression")
     happened = table.status == EVENT
     times, time = np.unique(table.stop[happened], return_inverse=True)
-    weights = _Weights(table, times, grouping(table, censoring_strata)[0])
+    by = _discrete(table, design.encoder.columns) if censoring_strata is None else censoring_strata
+    weights = _Weights(table, times, grouping(table, by or None)[0])
+    title = _TITLE + f"; censoring by {by if isinstance(by, str) else ', '.join(by)}" * bool(by)
     row, credit = table.subject[happened], np.ones(len(time))
     try:
         found = proportional_rates(design.names, design.matrix, weights, row, time, credit)
     except NoMaximum as error:
-        return RateFit.failed(_TITLE, table, design.names, str(error))
+        return RateFit.failed(title, table, design.names, str(error))
     scores = found.scores.copy()
     for stratum in weights.strata:
         scores[stratum.members] += stratum.censoring_scores(found)
     covariance = sandwich(table, scores @ found.inverse)
-    return RateFit(_TITLE, table, design.names, found.estimates, covariance)
+    return RateFit(title, table, design.names, found.estimates, covariance)
+
+
+def _discrete(table: EventTable, names: Sequence[str]) -> list[str]:
+    """In order, each covariate that leaves few strata, all large enough to estimate censoring."""
+    chosen: list[str] = []
+    for name in names:
+        if name in table.fixed and len(table.fixed[name].unique()) <= _MOST_STRATA:
+            sizes = np.bincount(grouping(table, [*chosen, name])[0])
+            if len(sizes) <= _MOST_STRATA and sizes.min() >= _LEAST_IN_STRATUM:
+                chosen.append(name)
+    return chosen
 
 
 class _Stratum:

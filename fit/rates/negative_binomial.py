@@ -14,15 +14,16 @@ from .result import RateFit, baseline_terms, sandwich
 _LEAST_DISPERSION = 1e-8
 
 
-def negative_binomial(table: EventTable, formula: Terms, *, robust: bool = False) -> RateFit:
+def negative_binomial(table: EventTable, formula: Terms, *, robust: bool | None = None) -> RateFit:
     """Counts with mean m = time * exp(a + b x) and variance m + k m**2, by maximum likelihood.
 
     `details` has the `rate` exp(a) and the `dispersion` k, which is 0 for counts that vary no more
-    than Poisson ones. Errors are from the expected information, or `robust`. Warns if there is no
-    finite estimate.
+    than Poisson ones. Errors are from the expected information, or `robust`, which is the default
+    for clusters. Warns if there is no finite estimate.
     """
     table = events.read(table)
     design = baseline_terms(table, formula, "negative binomial regression")
+    robust = table.cluster is not None if robust is None else robust
     title = "Negative binomial: log rate ratios" + ", robust errors" * robust
     lengths = table.stop - table.start
     if table.amount is not None:

@@ -1,5 +1,7 @@
 """CPO against refits and closed forms; influence against refits; residuals against scores."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -155,7 +157,7 @@ def test_unlike_fits_are_not_compared(gmpp, table, posterior):
     for other, message in [
         (posterior, "all Bayesian or all"),
         (fit.ml(table.take(range(100)), gmpp), "same subjects"),
-        (fit.ml(table, alone), "both model events"),
+        (fit.ml(table, alone), "same outcomes"),
     ]:
         with pytest.raises(InputError, match=message):
             fit.compare({"a": result, "b": other})
@@ -178,3 +180,24 @@ def test_html_keeps_users_text_as_text(gmpp, table):
     assert "&lt;img src=x&gt;" in page
     assert "<script" not in page
     assert "<img" not in page
+
+
+def test_fits_to_different_times_or_periods_are_not_compared(gmpp, examples):
+    table = sim.simulate(gmpp, 80)
+    moved = replace(table, stop=np.where(table.status == 1, 0.9 * table.stop, table.stop))
+    with pytest.raises(model.InputError, match="same subjects and histories"):
+        fit.compare({"a": fit.ml(table, "gmpp"), "b": fit.ml(moved, "gmpp")})
+    lives = sim.simulate(examples / "survival.toml", 80)
+    lives = replace(lives, stop=np.ceil(lives.stop))
+    discrete = fit.ml(lives, model.Survival.named("weibull", period=1))
+    with pytest.raises(model.InputError, match="same period"):
+        fit.compare({"a": fit.ml(lives, "weibull"), "b": discrete})
+
+
+def test_fits_of_competing_risks_are_compared_with_their_own_kind(examples):
+    table = sim.simulate(examples / "competing.toml", 200)
+    fits = {"x": fit.ml(table, "competing", "x"), "none": fit.ml(table, "competing")}
+    gap = abs(fits["x"].aic - fits["none"].aic) / 2
+    assert fit.compare(fits)["difference"].tolist() == pytest.approx([0, -gap])
+    with pytest.raises(model.InputError, match="same outcomes"):
+        fit.compare(fits | {"any cause": fit.ml(table, "weibull")})

@@ -249,3 +249,60 @@ def test_causes_survive_a_file_and_a_subset(tmp_path, suffix):
     events.write(table, tmp_path / f"t.{suffix}")
     assert events.read(tmp_path / f"t.{suffix}").equals(table)
     assert events.concat([table.take([0, 1]), table.take([2])]).equals(table)
+
+
+CLUSTERED = """
+if (!suppressWarnings(require(survival, quietly = TRUE))) quit(status = 77)
+d <- read.csv("data.csv")
+km <- summary(survfit(Surv(time, death) ~ 1, d, cluster = cluster), times = c(1, 2))
+score <- coxph(Surv(time, death) ~ g + strata(s), d, cluster = cluster, ties = "breslow")$rscore
+cat(format(c(km$std.err, km$std.chaz, score), digits = 15))
+"""
+
+
+@pytest.fixture(scope="module")
+def litters(examples):
+    frame = sim.simulate(examples / "shared.toml", 300).to_frame()
+    litter = frame.cluster.astype(int)
+    frame = frame.assign(time=np.ceil(10 * frame.time) / 10, death=frame.pop("status") // 2)
+    return frame.assign(g=np.array(list("abc"))[litter % 3], s=frame.index % 2)
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
+def test_errors_and_tests_allow_for_clusters_as_r_does(litters, tmp_path):
+    litters.to_csv(tmp_path / "data.csv", index=False)
+    (tmp_path / "fit.R").write_text(CLUSTERED)
+    run = subprocess.run(["Rscript", "fit.R"], cwd=tmp_path, capture_output=True, text=True)
+    if run.returncode == 77:
+        pytest.skip("needs R's survival")
+    table = events.read(litters)
+    ours = [
+        x for curve in (fit.kaplan_meier, fit.nelson_aalen) for x in curve(table).summary([1, 2]).se
+    ]
+    ours.append(fit.log_rank(table, "g", strata="s").statistic)
+    assert_allclose(ours, np.array(run.stdout.split(), float), rtol=1e-8, err_msg=run.stderr)
+
+
+def test_copies_within_a_cluster_add_no_information(litters):
+    once = litters[["time", "death"]]
+    twice = pd.concat([once.assign(cluster=once.index)] * 2, ignore_index=True)
+    plain, copied = (fit.kaplan_meier(events.read(x)) for x in (once, twice))
+    assert_allclose(copied.rmst([1, 2]), plain.rmst([1, 2]))
+    assert_allclose(copied.summary([1, 2]).se, plain.summary([1, 2]).se)
+
+
+def test_a_group_that_is_one_cluster_has_the_errors_of_its_subjects(gmpp):
+    frame = sim.simulate(gmpp, 100).to_frame()
+    plain, centres = events.read(frame), events.read(frame.assign(cluster=frame.x))
+    for curve in (fit.mean_count, fit.kaplan_meier):
+        assert_allclose(curve(centres, "x").summary(2), curve(plain, "x").summary(2))
+    assert fit.log_rank(centres, "x").statistic == fit.log_rank(plain, "x").statistic
+
+
+def test_an_early_entrants_death_does_not_put_later_ones_at_zero():
+    table = table_of("0,1,1 2,5,1 2,6,0 2,7,0", "start,stop,death")
+    curve = fit.kaplan_meier(table)
+    assert_allclose(curve.summary([0.5, 1, 6]).estimate, [1, np.nan, np.nan])
+    assert_allclose(curve.rmst([0.5, 6]).estimate, [0.5, np.nan])
+    assert curve.quantiles().estimate.isna().all()
+    assert curve.plot().axes

@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from recurra import events, fit, model, sim
 
 METHODS = {
     "negative_binomial": lambda table: fit.negative_binomial(table, "x"),
-    "ghosh_lin": lambda table: fit.ghosh_lin(table, "x"),
+    "ghosh_lin": lambda table: fit.ghosh_lin(table, "x", censoring_strata=[]),
     "ipcw_rate": lambda table: fit.ipcw_rate(table, "x"),
     "while_alive": lambda table: fit.while_alive(table, "x", 3),
 }
@@ -57,7 +58,7 @@ def test_against_mass_and_mets(trial, tmp_path):
     ours = fit.negative_binomial(trial, "x + z")
     details = [ours.details["dispersion"], ours.details["rate"]]
     assert_allclose([*ours.estimates, *ours.se, *details], counts, rtol=1e-5)
-    for theirs, strata in zip(means, [None, "x"], strict=True):
+    for theirs, strata in zip(means, [[], "x"], strict=True):
         ours = fit.ghosh_lin(trial, "x + z", censoring_strata=strata)
         assert_allclose([*ours.estimates, *ours.se], theirs, rtol=1e-5)
 
@@ -151,3 +152,22 @@ def test_gaps_are_refused(name):
 def test_tau_beyond_follow_up_is_refused(trial):
     with pytest.raises(model.InputError, match="followed to tau = 50"):
         fit.while_alive(trial, "x", 50)
+
+
+def test_ghosh_lin_finds_no_effect_where_only_dropout_differs(gmpp):
+    def arm(x, rate):
+        design = {"horizon": 5, "dropout": {"family": "exponential", "rate": rate}}
+        same = gmpp.with_values({"recurrent.effects.x": 0, "terminal.effects.x": 0})
+        table = sim.simulate(same.replace(design=gmpp.design.to_mapping() | design), 20_000, x)
+        return replace(table, fixed=table.fixed.assign(x=x))
+
+    table = events.concat([arm(0, 0.05), arm(1, 0.4)])
+    usual, pooled = fit.ghosh_lin(table, "x"), fit.ghosh_lin(table, "x", censoring_strata=[])
+    assert abs(usual.estimates[0]) < 4 * usual.se[0] < abs(pooled.estimates[0])
+    assert "censoring by x" in repr(usual)
+
+
+def test_negative_binomial_errors_allow_for_clusters(trial):
+    paired = replace(trial, cluster=(np.arange(trial.n_subjects) // 2).astype(object))
+    usual, robust = (fit.negative_binomial(paired, "x", **x) for x in ({}, {"robust": True}))
+    assert usual.se == robust.se != fit.negative_binomial(trial, "x").se
