@@ -35,10 +35,15 @@ def reshaped(
 
 GAP_CLOCK = {"baseline": {"family": "weibull", "rate": 1.5, "shape": 0.8}, "clock": "gap"}
 DIRECT = GMPP.to_mapping()["terminal"] | {"count_effect": 0.15}
+PANEL = GMPP.design.to_mapping() | {"visits": [1, 2, 3, 4]}
 LI = drawn(kind="li", alpha=None, terminal={"ratio": 0.15, "effects": {"x": -0.3}})
 EXAMPLE = "the example GMPP", drawn()
 CASES: dict[str, tuple[tuple[str, Source], tuple[str, Source]]] = {
     "informative-termination": (("alpha = 0", drawn(alpha=0)), EXAMPLE),
+    "informative-termination/panel": (
+        ("alpha = 0, four visits", drawn(alpha=0, design=PANEL)),
+        ("the example GMPP, four visits", drawn(design=PANEL)),
+    ),
     "count-sufficiency": (EXAMPLE, ("gap clock, shape 0.8", drawn(recurrent=GAP_CLOCK))),
     "event-times-before-death": (
         EXAMPLE,
@@ -63,6 +68,7 @@ FITTED = ("frailty-law", "direct-count-effect")
 
 
 def rejections(id: str, source: Source, n: int, replicates: int) -> str:
+    id = id.partition("/")[0]
     found = [
         verify.check(source(n, seed), "x", only=id, charts=False)[id] for seed in range(replicates)
     ]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ..verify.assumptions import Assessment, CheckResult
 from .document import Block, Column, Document, Heading, Note, Paragraph, Span, Table
+from .text import number
 from .verification import provenance
 
 _LIMITS = (
@@ -19,13 +20,12 @@ _LIMITS = (
 
 
 def _outcome(check: CheckResult) -> Span:
-    if check.p_value is None:
-        return Span("not tested", "neutral")
-    return Span("rejected", "bad") if check.rejected else Span("not rejected", "info")
+    tone = "neutral" if check.p_value is None else "bad" if check.rejected else "info"
+    return Span(check.outcome, tone)
 
 
 def _p(value: float | None) -> str:
-    return "" if value is None else "< 1e-15" if value < 1e-15 else f"{value:.2g}"
+    return "" if value is None else "< 1e-15" if value < 1e-15 else number(value, 2)
 
 
 def _summary(found: Assessment) -> Iterator[Block]:
@@ -54,14 +54,17 @@ def _summary(found: Assessment) -> Iterator[Block]:
 
 
 def _section(check: CheckResult) -> Iterator[Block]:
-    yield Heading(f"{check.id}: {check.question}", 2, check.id, _outcome(check))
-    yield Paragraph(check.method, keep_with_next=True)
+    yield Heading(check.id, 2, check.id, _outcome(check))
+    yield Paragraph([Span(f"{check.question} ", "strong"), check.method], keep_with_next=True)
     if check.statistic is None:
         yield Note(check.summary)
     else:
-        test = f"Likelihood ratio {check.statistic:.2f} on {check.df} df; "
-        test += f"p-value {_p(check.p_value)}. "
-        yield Note([Span(test, "strong"), check.summary], "bad" if check.rejected else "neutral")
+        test = f"Chi-square {check.statistic:.2f} on {check.df} df; "
+        test += f"p-value {_p(check.p_value)}, adjusted {_p(check.adjusted_p_value)}. "
+        reading = check.summary + " This may be chance." * bool(
+            check.summary and not check.rejected
+        )
+        yield Note([Span(test, "strong"), reading], "bad" if check.rejected else "neutral")
     yield from check.charts
 
 

@@ -106,3 +106,28 @@ def test_an_unknown_check_or_covariate_is_an_error(gmpp):
         verify.check(table, only=["frailty"])
     with pytest.raises(model.InputError, match="age"):
         verify.check(table, "age")
+
+
+def test_panel_counts_are_tested_for_informative_termination(gmpp):
+    design, only = gmpp.design.to_mapping() | {"visits": [1, 2, 3, 4]}, ["informative-termination"]
+    unrelated = changed(gmpp, alpha=0, design=design)
+    found = [p_values(sim.simulate(unrelated, 150, seed), only)[0] for seed in range(120)]
+    assert stats.kstest(found, "uniform").pvalue > 1e-6
+    assert p_values(sim.simulate(changed(gmpp, design=design), 1500), only)[0] < 1e-6
+
+
+def test_deaths_between_visits_that_differ_by_subject_are_not_tested(gmpp):
+    schedules = [gmpp.design.to_mapping() | {"visits": x} for x in ([1, 2, 3], [1.5, 2.5])]
+    table = events.concat(sim.simulate(changed(gmpp, design=x), 100) for x in schedules)
+    assert (
+        "visits that all subjects share" in verify.check(table)["informative-termination"].summary
+    )
+
+
+def test_the_timing_pictures_are_level_where_the_assumptions_hold(gmpp):
+    found = verify.check(sim.simulate(gmpp, 5000), "x", only=TIMING)
+    for check in found.checks:
+        points = [x for x in check.charts[0].panels[0].series if x.style == "points"]
+        ratio, upper = (np.concatenate([getattr(x, y) for x in points]) for y in ("y", "upper"))
+        assert len(ratio) >= 5
+        assert (abs(ratio - 1) < 2.5 * (upper - ratio)).all(), check.id

@@ -142,7 +142,7 @@ def _law_chart(data: Data, fits: dict[str, MLFit]) -> Chart:
     for group, (name, found) in enumerate(fits.items()):
         ratio = theory.evaluate(found.model, "intensity(t, 1) / intensity(t, 0)", t=t, **typical)
         curves.append(Series(name, t.tolist(), ratio.tolist(), group=group))
-    zeta = Panel("The ratio (2.6), as fitted", "time", "rate at m = 1 / rate at m = 0", curves)
+    zeta = Panel("Rate after one event over rate after none", "time", "fitted ratio", curves)
     caption = "Events against each fitted law, and the ratio by which the laws differ."
     return ratio_chart(caption, ratio_panel("Events", "earlier events", *by_count), zeta)
 
@@ -167,13 +167,15 @@ def _direct_count_effect(data: Data) -> Finding:
         )
 
     reading = f"Given the frailty, an event multiplies the hazard of death by {np.exp(effect):.2f}."
-    statistic = max(2 * (direct.loglik - gmpp.loglik), 0.0)
+    # As in a regression, few deaths for each parameter inflate the statistic: Bartlett's factor.
+    fitted = sum(name.startswith(("terminal.", "alpha")) for name in direct.names)
+    statistic = max(2 * (direct.loglik - gmpp.loglik), 0.0) / (1 + fitted / data.table.died.sum())
     return Finding(statistic, 1, reading if np.isfinite(effect) else "", chart, _baselines(mapping))
 
 
 FRAILTY_LAW = Assumption(
     "frailty-law",
-    "Is the frailty's law other than gamma?",
+    "Is the frailty's law gamma?",
     "The gamma law against the generalised gamma family, which holds the Weibull law and tends to "
     "the lognormal.",
     ("gamma frailty",),
@@ -182,8 +184,9 @@ FRAILTY_LAW = Assumption(
 )
 DIRECT_COUNT_EFFECT = Assumption(
     "direct-count-effect",
-    "Do events act on death directly, beyond the frailty?",
-    "Model 1 (4.1) against the GMPP, both with gamma frailty.",
+    "Does the frailty explain all that events tell of death?",
+    "The GMPP against Model 1, in which each event multiplies the hazard of death. Both have "
+    "gamma frailty.",
     ("the L-I model (li)", "the GMPP (gmpp)"),
     "let events act on death directly (--model model1).",
     _direct_count_effect,

@@ -64,11 +64,13 @@ def added_to_cox(known: Floats, tested: Floats, **rows: Any) -> tuple[float, Flo
 class Assumption:
     id: str
     question: str
+    """One to which the assumption answers yes."""
     method: str
     needed_by: tuple[str, ...]
     """The models that the data rule out if this check rejects."""
     advice: str
     test: Callable[[Data], Finding]
+    takes_panels: bool = False
 
 
 @dataclass(frozen=True, repr=False)

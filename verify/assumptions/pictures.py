@@ -9,7 +9,7 @@ from scipy import stats
 from ...model.symbols import Floats
 from ..charts import Chart, Panel, Series
 
-_GREY = 7
+_GREY, _BINS = 7, 6
 _BARS = "Bars are 95% Poisson intervals, one by one; they are a guide, and not the test."
 
 
@@ -26,12 +26,18 @@ def ratio_series(
 
 
 def binned(
-    label: str, x: Floats, seen: Floats, expected: Floats, group: int = 0, bins: int = 6
+    label: str,
+    x: Floats,
+    seen: Floats,
+    expected: Floats,
+    group: int = 0,
+    cuts: Floats | None = None,
 ) -> Series:
-    """Rows pooled by x into bins that expect about equally many occurrences."""
-    order = np.argsort(x, kind="stable")
-    shares = np.cumsum(expected[order]) / expected.sum()
-    cuts = x[order][np.searchsorted(shares, np.arange(1, bins) / bins)]
+    """Rows pooled by x between the cuts, by default into bins that expect about equally many."""
+    if cuts is None:
+        order = np.argsort(x, kind="stable")
+        shares = np.cumsum(expected[order]) / expected.sum()
+        cuts = x[order][np.searchsorted(shares, np.arange(1, _BINS) / _BINS)]
     cell = np.searchsorted(np.unique(cuts), x)
     totals, counts = (np.bincount(cell, y).astype(float) for y in (expected, seen))
     centres = np.bincount(cell, x * expected) / np.maximum(totals, 1e-300)

@@ -64,7 +64,8 @@ def check(
 def _run(assumption: Assumption, data: Data, charts: bool) -> CheckResult:
     about = assumption.id, assumption.question, assumption.method
     try:
-        if data.table.amount_kind or data.table.death_after is not None:
+        inexact = data.table.amount_kind or data.table.death_after is not None
+        if inexact and not (assumption.takes_panels and data.table.amount_kind == "count"):
             raise Untestable("it needs the exact times of events and death")
         if data.table.cluster is not None:
             raise Untestable("it needs independent subjects, and these are in clusters")

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ...events import EVENT
 from ...fit import cox_arrays
 from ...model.symbols import Floats
-from ..charts import Chart
+from ..charts import Chart, Series
 from .outcome import (
     MIN_DEATHS,
     MIN_EVENTS,
@@ -28,7 +28,7 @@ from .outcome import (
     added_to_cox,
     require,
 )
-from .pictures import binned, expected_in_risk_sets, ratio_chart, ratio_panel
+from .pictures import binned, expected_in_risk_sets, ratio_chart, ratio_panel, ratio_series
 
 _NEAR = 0.25
 """What counts as "shortly before", as a share of the mean time per event of subjects with any."""
@@ -58,9 +58,14 @@ class Backwards:
         offset = np.log(self.waiting)
         return {"start": self.start, "stop": self.stop, "events": self.events, "offset": offset}
 
-    def expected(self, adjusted: bool = True) -> Floats:
+    @property
+    def cuts(self) -> Floats:
+        """The only distances at which a picture may part rows, whose lengths depend on events."""
+        return self.near * _SLICES[1:]
+
+    def expected(self) -> Floats:
         risk = self.waiting
-        if adjusted and self.known.size:
+        if self.known.size:
             effects = np.nan_to_num(cox_arrays(self.known, **self.rows).estimates)
             risk = risk * np.exp((self.known - self.known.mean(axis=0)) @ effects)
         return expected_in_risk_sets(self.start, self.stop, self.events, risk)
@@ -133,11 +138,11 @@ def _count_sufficiency(data: Data) -> Finding:
 
     def chart() -> Chart:
         x = view.to_next[later] * view.near
-        series = binned("events", x, view.events[later], view.expected()[later])
+        series = binned("events", x, view.events[later], view.expected()[later], 0, view.cuts)
         panel = ratio_panel("Spacing of events", "time to the subject's next event", series)
         return ratio_chart("Events against what the subject's count alone predicts.", panel)
 
-    reading = f"Events {_times_as_likely(effect)} within {view.near:.3g} before another."
+    reading = f"Events {_times_as_likely(effect)} within {view.near:.3g} time units before another."
     return Finding(statistic, 1, reading, chart, _details(view))
 
 
@@ -152,14 +157,27 @@ def _before_death(data: Data) -> Finding:
     def chart() -> Chart:
         x, expected = view.to_exit * view.near, view.expected()
         series = [
-            binned(label, x[rows], view.events[rows], expected[rows], group)
+            binned(label, x[rows], view.events[rows], expected[rows], group, view.cuts)
             for group, (label, rows) in enumerate([("died", view.died), ("censored", ~view.died)])
         ]
         panel = ratio_panel("Events before the exit", "time to the exit", *series)
         return ratio_chart("Events against what the subject's count alone predicts.", panel)
 
-    reading = f"In those who die, events {_times_as_likely(effect)} in the last {view.near:.3g}."
+    reading = f"In those who die, events {_times_as_likely(effect)} in their "
+    reading += f"last {view.near:.3g} time units."
     return Finding(statistic, 2, reading, chart, _details(view))
+
+
+def _by_period(label: str, view: Backwards, rows: NDArray[np.bool_], group: int) -> Series:
+    """These rows' events against their share of all, in each quarter of the events by time."""
+    times = -view.stop
+    period = np.searchsorted(np.quantile(times[view.events > 0], [0.25, 0.5, 0.75]), times)
+    cells = []
+    for events in (view.events * (period == k) for k in np.unique(period[view.events > 0])):
+        expected = expected_in_risk_sets(view.start, view.stop, events, view.waiting)
+        cells.append((times @ events / events.sum(), events[rows].sum(), expected[rows].sum()))
+    x, seen, expected = np.array(cells).T
+    return ratio_series(label, x, seen, expected, group)
 
 
 def _proportional_intensity(data: Data) -> Finding:
@@ -172,12 +190,12 @@ def _proportional_intensity(data: Data) -> Finding:
     ranked = np.argsort(-abs(standard))
 
     def chart() -> Chart:
-        expected, panels = view.expected(adjusted=False), []
+        panels = []
         for at in ranked[:3]:
             high = view.known[:, at] > view.known[:, at].mean()
             series = [
-                binned(label, -view.stop[rows], view.events[rows], expected[rows], group, bins=4)
-                for group, (label, rows) in enumerate([("above its mean", high), ("below", ~high)])
+                _by_period("above its mean", view, high, 0),
+                _by_period("below", view, ~high, 1),
             ]
             panels.append(ratio_panel(names[at], "time", *series))
         caption = "Events, given those up to each time. Above 1, a group's events come later."
@@ -191,7 +209,7 @@ def _proportional_intensity(data: Data) -> Finding:
 _MIXED_POISSON = ("death unrelated to the events (mpp)", "the L-I model (li)", "the GMPP (gmpp)")
 COUNT_SUFFICIENCY = Assumption(
     "count-sufficiency",
-    "Do the times of past events add anything to their count?",
+    "Does the count hold all that past events tell?",
     "Given each subject's count, whether events fall shortly before the subject's next event.",
     _MIXED_POISSON,
     'try the gap-time clock (clock = "gap"), and see whether one episode is recorded as several.',
@@ -199,7 +217,7 @@ COUNT_SUFFICIENCY = Assumption(
 )
 BEFORE_DEATH = Assumption(
     "event-times-before-death",
-    "Given the count, do events fall differently in those who die?",
+    "Given the count, do events fall alike in those who die?",
     "Given each subject's count, whether events fall shortly before death, or else later or "
     "earlier in those who die.",
     _MIXED_POISSON,
@@ -209,7 +227,7 @@ BEFORE_DEATH = Assumption(
 )
 PROPORTIONAL_INTENSITY = Assumption(
     "proportional-intensity",
-    "Do the covariates' effects on events change over time?",
+    "Are the covariates' effects on events constant in time?",
     "Given each subject's count, whether the covariates shift events earlier or later.",
     ("effects on events that are constant in time",),
     "stratify by the drifting covariate (--strata), or try --model transformation.",
