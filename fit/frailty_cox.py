@@ -169,4 +169,5 @@ class CoxFrailtyFit(MLFit):
             f"{table.n_subjects:,} subjects, {table.died.sum():,} deaths"
         )
         fixed = [f"Fixed: {x} = {value:g}" for x, value in self.problem.fixed.items() if x != _RATE]
-        return [title, *super().remarks()[0][1:]], fixed + self.problem.notes
+        notes = [x for x in self.problem.notes if not x.startswith("the baseline is")]
+        return [title, *super().remarks()[0][1:]], fixed + notes

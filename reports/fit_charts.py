@@ -29,9 +29,8 @@ def _score(analysis: Analysis) -> str:
 
 
 def event_chart(analysis: Analysis) -> Chart:
-    problem = analysis.fit.problem
-    mark = "move to another state" if problem.model.kind == "multistate" else "event"
-    return histories.event_chart(problem.table, groups_of(analysis.covariates), mark)
+    table = analysis.fit.problem.table
+    return histories.event_chart(table, groups_of(analysis.covariates), analysis.noun)
 
 
 def estimates(analysis: Analysis) -> Chart:
@@ -52,7 +51,7 @@ def cpo(analysis: Analysis) -> Chart:
     label, panels = f"\N{MINUS SIGN}log {_score(analysis)}", []
     covariates = list(analysis.covariates.items())[:_MOST_COVARIATES]
     across = [("time of death or censoring", pd.Series(table.exit))]
-    across += [("number of events", pd.Series(table.counts))] * bool(table.counts.any())
+    across += [(f"number of {analysis.noun}s", pd.Series(table.counts))] * bool(table.counts.any())
     for name, column in across + covariates:
         x, names = column, []
         if column.dtype == "category":
@@ -100,13 +99,16 @@ def residuals(analysis: Analysis) -> Chart:
 
 
 def _curve(label: str, rows: pd.DataFrame, x: str, group: int) -> Series:
-    columns = [rows[name].tolist() for name in (x, "estimate", "lower", "upper")]
-    band = columns[2:] if any(rows["lower"].notna()) else [None, None]
-    return Series(label, columns[0], columns[1], "line", band[0], band[1], group)
+    low, high = (rows[y].tolist() if _has_bands(rows) else None for y in ("lower", "upper"))
+    return Series(label, rows[x].tolist(), rows["estimate"].tolist(), "line", low, high, group)
+
+
+def _has_bands(rows: pd.DataFrame) -> bool:
+    return "lower" in rows and any(rows["lower"].notna())
 
 
 def _with_bands(rows: pd.DataFrame) -> str:
-    return ", with 95% intervals." if any(rows["lower"].notna()) else "."
+    return ", with 95% intervals." if _has_bands(rows) else "."
 
 
 def expected(analysis: Analysis) -> Chart:
@@ -119,6 +121,21 @@ def expected(analysis: Analysis) -> Chart:
             group += 1
         panels.append(Panel(f"By {name}" if name else "", "time", f"expected {what}", series))
     return Chart(f"Expected {what} before death, by time{_with_bands(analysis.expected)}", panels)
+
+
+def states(analysis: Analysis) -> Chart:
+    frame, panels = analysis.states, []
+    settings = [setting(x, y) for x, y in zip(frame["covariate"], frame["value"], strict=True)]
+    frame = frame.assign(setting=settings, group=pd.factorize(pd.Series(settings))[0])
+    for name, rows in frame.groupby("covariate", sort=False):
+        for state, some in rows.groupby("state", sort=False):
+            curves = some.groupby("setting", sort=False)
+            series = [_curve(str(x), own, "time", int(own["group"].iloc[0])) for x, own in curves]
+            title = f"{state}, by {name}" if name else str(state)
+            panels.append(Panel(title, "time", "probability", series))
+    what = "each state" if len(set(frame["state"])) > 1 else "having died"
+    ending = _with_bands(frame) if _has_bands(frame) else ", at the estimates."
+    return Chart(f"The chance of {what}, by time{ending}", panels)
 
 
 def risks(analysis: Analysis) -> Chart:
@@ -143,5 +160,6 @@ KINDS: dict[str, Callable[[Analysis], Chart]] = {
     "influence": influence,
     "expected": expected,
     "risks": risks,
+    "states": states,
     "checks": lambda analysis: analysis.checks.chart,
 }

@@ -7,6 +7,7 @@ import numpy as np
 import sympy as sp
 
 from ..fit.problem import ALPHA, VARIANCE, Problem
+from ..model import MarkovModel
 from ..model.symbols import LEVEL
 from ..verify.analysis import Analysis
 from .document import Block, Math, Paragraph, Text
@@ -22,9 +23,12 @@ _JOINT: list[Text] = [
 _KINDS = {
     "gmpp": _JOINT,
     "model1": [*_JOINT, "Each earlier event adds terminal.count_effect to the log hazard. "],
+    "shared": ["The members of a cluster share one frailty, which multiplies their hazards. "],
+    "correlated": ["The two members of a pair have correlated frailties. "],
+    "competing": ["Each cause has a hazard of its own. "],
+    "multistate": ["Each move has a hazard of its own, which depends on the state and the time. "],
 }
-
-
+_DIRECT = "terminal.count_effect"
 _FAMILIES = {"weibull": "Weibull", "inverse_gaussian": "inverse Gaussian"}
 
 
@@ -55,7 +59,10 @@ def definition(problem: Problem) -> Iterator[Block]:
     gap = mapping.get("recurrent", {}).get("clock") == "gap"
     mixed = "frailty" in mapping and problem.model.definition.density
     families = {"Frailty": mapping["frailty"]["family"]} if mixed else {}
-    for key, name in (("recurrent", "events"), ("terminal", "death")):
+    for move in problem.model.moves if isinstance(problem.model, MarkovModel) else ():
+        families[f"Baseline of {move.name}"] = move.table.baseline.family
+    recurring = "costs" if problem.model.kind == "cost" else "events"
+    for key, name in (("recurrent", recurring), ("terminal", "death")):
         for part in ("baseline", "promotion"):
             if curve := mapping.get(key, {}).get(part):
                 kept = any(x.path[:2] == (key, part) for x in problem.parameters.values())
@@ -74,23 +81,28 @@ def findings(analysis: Analysis) -> Iterator[tuple[str, str]]:
     if not analysis.fit.converged:
         return
     summary, kind = analysis.fit.summary(), analysis.fit.problem.model.kind
+    events = f"{analysis.noun}s"
     if message := getattr(analysis.fit, "message", ""):
         yield "Boundary", message
     if ALPHA in summary.index and not np.isnan((row := summary.loc[ALPHA])["lower"]):
-        prone = "Subjects with more events" if kind == "car" else "Subjects prone to events"
+        prone = f"Subjects {'with more' if kind == 'car' else 'prone to'} {events}"
         verdict = {
             1: f"{prone} are at higher risk of death",
             -1: f"{prone} are at lower risk of death",
-            0: "The data do not settle whether proneness to events changes the risk of death",
+            0: f"The data do not settle whether proneness to {events} changes the risk of death",
         }[_side(row)]
         yield "Dependence", f"{verdict}: alpha is {_stated(row)}."
     if VARIANCE in summary.index and not np.isnan((row := summary.loc[VARIANCE])["lower"]):
         what = "The rise in intensity with each event" if kind == "car" else "The frailty variance"
-        yield "Heterogeneity", f"{what}, 1/η, is {_stated(row)}."
-    for topic, prefix in (("Events", "recurrent.effects."), ("Death", "terminal.effects.")):
+        yield "Heterogeneity", f"{what} is {_stated(row)}."
+    for topic, prefix, ratios in _regressions(analysis):
         rows = {x[len(prefix) :]: y for x, y in summary.iterrows() if x.startswith(prefix)}  # pyright: ignore
         if rows:
-            yield topic, _effects(rows, _ratios(analysis.fit.problem, topic))
+            yield topic, _effects(rows, ratios)
+    for name, fit in zip(analysis.names, analysis.fits, strict=True):
+        if fit.converged and _DIRECT in (own := fit.summary()).index:
+            row, whose = own.loc[_DIRECT], f" in {name}" * bool(analysis.rival)
+            yield "Direct effect", f"Hazard ratio of each earlier event{whose}: {_ratio(row)}."
     if (frame := analysis.part("comparison")) is not None:
         (best, other), (gap, error) = frame.index, frame.iloc[1][["difference", "difference_se"]]
         lead = f"{best} predicts better than {other}"
@@ -101,9 +113,7 @@ def findings(analysis: Analysis) -> Iterator[tuple[str, str]]:
     if (check := analysis.part("checks")) is not None:
         odd = check.statistics.index[(check.statistics["above"] - 0.5).abs() > 0.475]
         words = f"Simulations from the fit miss these features of the data: {'; '.join(odd)}."
-        fine = (
-            f"All {len(check.statistics)} features checked lie within the range of the simulations."
-        )
+        fine = "Every feature of the data that was checked lies within the range of simulations."
         yield "Checks", words if len(odd) else fine
 
 
@@ -115,24 +125,37 @@ def _stated(row: Any) -> str:
     return f"{rounded(row['estimate'])} (95% interval {interval(row)})"
 
 
-def _ratios(problem: Problem, topic: str) -> str:
+def _regressions(analysis: Analysis) -> list[tuple[str, str, str]]:
+    """For each outcome: its topic, the start of its effects' names, and what they are logs of."""
+    problem = analysis.fit.problem
+    if isinstance(model := problem.model, MarkovModel):
+        key = "causes" if model.kind == "competing" else "transitions"
+        return [(x.name, f"{key}.{x.name}.effects.", "Hazard ratios") for x in model.moves]
+    outcomes = [(f"{analysis.noun.capitalize()}s", "recurrent"), ("Death", "terminal")]
+    processes = model.definition.events, model.definition.death
+    return [
+        (topic, f"{key}.effects.", _ratios(problem, process, topic))
+        for (topic, key), process in zip(outcomes, processes, strict=True)
+        if process
+    ]
+
+
+def _ratios(problem: Problem, process: Any, topic: str) -> str:
     """What the exponential of an effect is."""
-    definition = problem.model.definition
-    process: Any = definition.events if topic == "Events" else definition.death
-    name = "Rate ratios" if topic == "Events" else "Hazard ratios"
+    name = "Hazard ratios" if topic == "Death" else "Rate ratios"
     if process.regression == "accelerated":
         name = "Ratios of lifetimes"
     elif process.link != LEVEL:
         name = "Rate ratios at time 0"
-    return name + ", at equal frailty" * (definition.density is not None)
+    return name + ", at equal frailty" * (problem.model.definition.density is not None)
+
+
+def _ratio(row: Any) -> str:
+    return f"{rounded(np.exp(row.get('median', row['estimate'])))} ({interval(row, np.exp)})"
 
 
 def _effects(rows: dict[str, Any], ratios: str) -> str:
-    clear = [
-        f"{name} {rounded(np.exp(x.get('median', x['estimate'])))} ({interval(x, np.exp)})"
-        for name, x in rows.items()
-        if _side(x)
-    ]
+    clear = [f"{name} {_ratio(x)}" for name, x in rows.items() if _side(x)]
     unclear = ", ".join(name for name, x in rows.items() if not _side(x))
     parts = [f"{ratios}: {'; '.join(clear)}."] * bool(clear)
     return " ".join(parts + [f"No clear effect: {unclear}."] * bool(unclear))

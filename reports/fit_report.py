@@ -1,6 +1,8 @@
 """The report of a fit: what was found, then the data, estimates, diagnostics and predictions."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +14,15 @@ from ..verify.analysis import Analysis
 from . import fit_charts as charts
 from .document import Block, Column, Document, Heading, Note, Paragraph, Span, Table, Text
 from .fit_findings import definition, findings, interval, rounded, signed
+from .results.curves import step_chart
 from .results.shapes import setting
 from .text import counted, number
 from .verification import provenance
 from .versions import version
 
 _MOST_INFLUENTIAL = 5
+_SAID_ELSEWHERE = ("Fixed:", "the baseline is", "mu0:", "H0:")
+"""Remarks that the model's definition or its priors repeat."""
 
 
 def fit_document(analysis: Analysis, command: str = "") -> Document:
@@ -37,9 +42,7 @@ def _p(value: float) -> str:
 
 
 def _missing(analysis: Analysis, name: str, what: str) -> Paragraph:
-    return Paragraph(
-        Span(f"{what}: not available, as {analysis.omitted[name].rstrip('.')}.", "muted")
-    )
+    return Paragraph(Span(f"{what} left out: {analysis.omitted[name].rstrip('.')}.", "muted"))
 
 
 def _table(first: str, titles: list[str], rows: Sequence[Sequence[Text]]) -> Table:
@@ -53,23 +56,25 @@ def _table(first: str, titles: list[str], rows: Sequence[Sequence[Text]]) -> Tab
 
 def _summary(analysis: Analysis) -> Iterator[Block]:
     fit, table = analysis.fit, analysis.fit.problem.table
-    counts = {"subject": table.n_subjects, "event": table.counts.sum(), "death": table.died.sum()}
-    if table.amount_kind == "cost" or not (analysis.has_events or table.counts.any()):
-        del counts["event"]
+    counts = {"subject": table.n_subjects}
+    counts |= {} if table.cluster is None else {"cluster": len(set(table.cluster))}
+    if analysis.noun != "cost" and (analysis.has_events or table.counts.any()):
+        counts[analysis.noun] = table.counts.sum()
+    counts["death"] = table.died.sum()
     sizes = ", ".join(counted(int(n), noun) for noun, n in counts.items())
     follow_up = number(float(np.median(table.exit)))
     yield Paragraph(Span(f"{sizes}. The median time of exit is {follow_up}.", "strong"))
-    pair = " Model 0 is their joint frailty model; Model 1 adds a direct effect of events on death."
-    yield Paragraph(
-        "The analysis, and the numbers of equations, follow Sinha, Maiti, Ibrahim and Ouyang "
-        f"(JASA 2008).{pair * ('Model 0' in analysis.names)}"
-    )
+    if "Model 0" in analysis.names:
+        yield Paragraph(
+            "The analysis follows Sinha, Maiti, Ibrahim and Ouyang (JASA 2008). Model 0 is their "
+            "joint frailty model; Model 1 adds a direct effect of events on death."
+        )
     if not fit.converged:
         lines = "\n".join(fit.remarks()[0][1:])
         yield Note(
             [Span("This fit has not converged: do not use its numbers.\n", "strong"), lines], "bad"
         )
-    if notes := fit.problem.notes:
+    if notes := [x for x in fit.remarks()[1] if not x.startswith(_SAID_ELSEWHERE)]:
         yield Note("\n".join(x[0].upper() + x[1:] for x in notes), "caution")
     if rows := [[Span(topic, "strong"), text] for topic, text in findings(analysis)]:
         yield Heading("Findings")
@@ -78,7 +83,10 @@ def _summary(analysis: Analysis) -> Iterator[Block]:
 
 def _data(analysis: Analysis) -> Iterator[Block]:
     yield Heading("The data")
-    yield charts.event_chart(analysis)
+    first_look = not analysis.has_events and analysis.noun == "event" and analysis.part("curves")
+    yield (
+        replace(step_chart(first_look), height=2.2) if first_look else charts.event_chart(analysis)
+    )
     if (cox := analysis.part("cox")) is not None:
         yield Paragraph(
             "A first look, with no frailty: Cox regression of death on the covariates and the "
@@ -98,7 +106,7 @@ def _data(analysis: Analysis) -> Iterator[Block]:
 
 
 def _estimates(analysis: Analysis) -> Iterator[Block]:
-    yield Heading("Estimates", new_page=True)
+    yield Heading("Estimates", new_page=analysis.has_events)
     for name, fit in zip(analysis.names, analysis.fits, strict=True):
         if analysis.rival:
             yield Heading(name, 3)
@@ -108,7 +116,8 @@ def _estimates(analysis: Analysis) -> Iterator[Block]:
             yield Note("\n".join(lines), "bad")
             lines = []
         lines = [heading] if analysis.is_bayesian else [x.rstrip(".") for x in lines]
-        yield Paragraph(Span("".join(f"{x}. " for x in lines), "muted"), keep_with_next=True)
+        words = re.sub(r" -(?=\d)", " \N{MINUS SIGN}", "".join(f"{x}. " for x in lines))
+        yield Paragraph(Span(words, "muted"), keep_with_next=True)
         yield _parameters(fit)
     if analysis.fit.converged:
         yield charts.estimates(analysis)
@@ -134,7 +143,7 @@ def _parameters(fit: Fitted) -> Table:
         if bayes:
             cells += [f"{row['rhat']:.3f}", f"{min(row['ess_bulk'], row['ess_tail']):,.0f}"]
         else:
-            cells.append(_p(row["p_value"]))
+            cells.append("" if ".baseline." in str(name) else _p(row["p_value"]))
         rows.append(cells)
     first, last = (["Mean", "SD"], ["R-hat", "ESS"]) if bayes else (["Estimate", "SE"], ["p-value"])
     return _table("Parameter", [*first, "95% interval", "exp(effect)", *last], rows)
@@ -145,12 +154,12 @@ def _comparison(analysis: Analysis) -> Iterator[Block]:
         return
     yield Heading("Comparing the models")
     if (frame := analysis.part("comparison")) is None:
-        yield _missing(analysis, "comparison", "A comparison")
+        yield _missing(analysis, "comparison", "The comparison is")
         return
     titles = {"lpml": "LPML", "effective_parameters": "Effective parameters"}
     words = (
-        "LPML sums, over subjects, the log density of each record given all the others: its CPO, "
-        "(5.1). Higher is better."
+        "LPML sums, over subjects, the log density of each record given all the others: its CPO. "
+        "Higher is better."
     )
     if not analysis.is_bayesian:
         titles = {"loglik": "Log-likelihood", "aic": "AIC"}
@@ -169,13 +178,12 @@ def _comparison(analysis: Analysis) -> Iterator[Block]:
 def _diagnostics(analysis: Analysis) -> Iterator[Block]:
     yield Heading(f"Diagnostics{_whose(analysis)}")
     if analysis.part("scores") is None:
-        yield _missing(analysis, "scores", "Diagnostics, checks and predictions")
+        yield _missing(analysis, "scores", "These are")
         return
     if loo := analysis.loo:
         k, refits = loo.pointwise["pareto_k"], int(loo.pointwise["refit"].to_numpy().sum())
         yield Paragraph(
-            "CPO has the frailty integrated out, and comes from Pareto-smoothed importance "
-            "sampling."
+            "CPO comes from Pareto-smoothed importance sampling, with any frailty integrated out."
             + f" The largest Pareto k is {k.max():.2f}, and the limit {loo.k_limit:.2g}."
             * bool(k.count())
             + f" For {counted(refits, 'subject')} past it, the model was refitted." * bool(refits),
@@ -196,7 +204,7 @@ def _influential(analysis: Analysis) -> Table:
         divergence, shifts = frame.iloc[at, 0], frame.iloc[at, 1:].dropna()
         moved = shifts.abs().idxmax() if len(shifts) else ""
         ending = f"{'died' if table.died[at] else 'censored'} at {number(float(table.exit[at]))}"
-        record = f"{counted(int(table.counts[at]), 'event')}, " * bool(table.counts.any())
+        record = f"{counted(int(table.counts[at]), analysis.noun)}, " * bool(table.counts.any())
         shift = signed(f"{shifts[moved]:+.2f}") if moved else ""
         rows.append([table.ids[at], record + ending, rounded(divergence, 2), moved, shift])
     unit = "SDs" if analysis.is_bayesian else "SEs"
@@ -211,12 +219,13 @@ def _checks(analysis: Analysis) -> Iterator[Block]:
         return
     yield Heading("Predictive checks")
     if (check := analysis.part("checks")) is None:
-        yield _missing(analysis, "checks", "Predictive checks")
+        yield _missing(analysis, "checks", "These are")
         return
     failed = f" {check.failed} were too large to simulate." * bool(check.failed)
+    frail = "new frailties and " * (analysis.fit.problem.model.definition.density is not None)
     yield Paragraph(
         f"The study was simulated {check.replicates} times from the fit, each with "
-        "new frailties, and the same covariates and censoring. A marked value lies outside the "
+        f"{frail}the same covariates and censoring. A marked value lies outside the "
         f"central 95% of the replicates.{failed}",
         keep_with_next=True,
     )
@@ -236,20 +245,24 @@ def _predictions(analysis: Analysis) -> Iterator[Block]:
     yield Heading(f"Predictions{_whose(analysis)}")
     if typical := ", ".join(setting(k, v) for k, v in analysis.typical.items()):
         yield Paragraph(f"Unless it is named, each covariate is typical: {typical}.", True)
-    if analysis.has_events and analysis.part("expected") is None:
-        yield _missing(analysis, "expected", "Expected events")
-    elif analysis.has_events:
+    if not analysis.has_events:
+        known = analysis.part("states") is not None
+        yield charts.states(analysis) if known else _missing(analysis, "states", "These are")
+        return
+    if analysis.part("expected") is None:
+        yield _missing(analysis, "expected", f"Expected {analysis.noun}s are")
+    else:
         yield from _expected(analysis)
         yield charts.expected(analysis)
     if analysis.part("risks") is None:
-        yield _missing(analysis, "risks", "Risks by history")
+        yield _missing(analysis, "risks", "Risks by history are")
     else:
         yield charts.risks(analysis)
 
 
 def _expected(analysis: Analysis) -> Iterator[Block]:
     final: pd.DataFrame = analysis.expected.groupby(["covariate", "value"], sort=False).tail(1)
-    titles = [f"Expected by time {number(analysis.horizon)}", "95% interval"]
+    titles = [f"Mean {analysis.noun}s by time {number(analysis.horizon)}", "95% interval"]
     rows: list[list[Text]] = [
         [
             setting(x["covariate"], x["value"]) or "All",
@@ -267,5 +280,5 @@ def _expected(analysis: Analysis) -> Iterator[Block]:
     if lifetime is not None:
         share = lifetime["p_infinite"].max()
         infinite = f" It is infinite in {100 * share:.3g}% of the draws." * bool(share)
-        words = "The lifetime count, E[N(T)] of (2.16), extends the baselines far past the data."
+        words = "The mean over a lifetime extends the baselines far past the data."
         yield Paragraph(Span(words + infinite, "muted"))

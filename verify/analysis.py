@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 
 from ..events.matrix import EARLIER_EVENTS
-from ..fit import ConvergenceWarning, Loo, Posterior, compare, cox
+from ..fit import ConvergenceWarning, Loo, Posterior, aalen_johansen, compare, cox, kaplan_meier
 from ..fit.diagnostics.subjects import Fitted, require_independence
+from ..fit.nonparametric import StepEstimate
 from ..fit.prediction.patient import stratum_columns
 from ..fit.problem import Problem
 from ..model import GMPP, MarkovModel, Model, Model1, load
 from ..model.display import Content, Displayed
 from ..model.errors import InputError
 from ..model.seeds import DEFAULT_SEED
+from ..theory import state_probabilities
 from .predictive import PredictiveCheck, predictive_check
 
 _COUNT_EFFECT = "terminal.count_effect"
@@ -61,6 +63,8 @@ class Analysis(Displayed):
         self.is_bayesian = isinstance(fit, Posterior)
         model = fit.problem.model
         self.has_events = not isinstance(model, MarkovModel) and model.definition.has_events
+        self.noun = {"cost": "cost", "multistate": "move"}.get(model.kind, "event")
+        """What happens to the living."""
         self.omitted: dict[str, str] = {}
         """For each part that `part` found not to exist, the reason."""
 
@@ -72,7 +76,7 @@ class Analysis(Displayed):
         """The attribute of this name, or None if it does not exist for this fit."""
         if name not in self.omitted:
             try:
-                if not self.fit.converged and name != "cox":
+                if not self.fit.converged and name not in ("cox", "curves"):
                     raise InputError("the fit has not converged")
                 return getattr(self, name)
             except InputError as error:
@@ -109,10 +113,19 @@ class Analysis(Displayed):
         if any(re.search(r"\)\[\d+\]", term) for term in terms):  # a spline's columns come together
             terms = " + ".join(re.sub(r"\[[^\]]*\]", "", term) for term in terms)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            found = cox(problem.table, terms, strata=stratum_columns(problem) or None)
+            strata, robust = stratum_columns(problem) or None, problem.table.cluster is not None
+            found = cox(problem.table, terms, strata=strata, robust=robust)
         if not found.converged:
             raise InputError(found.message)
         return found.summary()
+
+    @cached_property
+    def curves(self) -> StepEstimate:
+        """The first look where nothing recurs: survival or incidence, by a covariate."""
+        table, kind = self.fit.problem.table, self.fit.problem.model.kind
+        few = [str(x) for x, y in self.covariates.items() if y.nunique() in (2, 3)]
+        few = [name for name in few if name in table.fixed]
+        return (aalen_johansen if kind == "competing" else kaplan_meier)(table, few[:1] or None)
 
     @cached_property
     def loo(self) -> Loo | None:
@@ -180,18 +193,38 @@ class Analysis(Displayed):
             for value in [""] if column is None else _shown_values(column):
                 profile = self.typical | ({str(name): value} if name else {})
                 if (key := tuple(profile.values())) not in done:
-                    done[key] = compute(profile).iloc[:, len(profile) :]
+                    done[key] = compute(profile)
                 frames.append(done[key].assign(covariate=name, value=[value] * len(done[key])))
         return pd.concat(frames, ignore_index=True)
 
     @cached_property
     def expected(self) -> pd.DataFrame:
         times = self.horizon * np.linspace(0, 1, _POINTS + 1) ** 2
-        return self._varied(lambda profile: self.fit.expected_events(times, profile))
+        return self._varied(lambda x: self.fit.expected_events(times, x).iloc[:, len(x) :])
 
     @cached_property
     def lifetime(self) -> pd.DataFrame:
-        return self._varied(lambda profile: self.fit.expected_events(None, profile))
+        return self._varied(lambda x: self.fit.expected_events(None, x).iloc[:, len(x) :])
+
+    @cached_property
+    def states(self) -> pd.DataFrame:
+        """Where nothing recurs, the chance of each `state` by `time`, as each covariate varies."""
+        if self.has_events:
+            raise InputError("a model of recurrent events has expected events and risks instead")
+        problem, times = self.fit.problem, self.horizon * np.linspace(0, 1, 2 * _POINTS + 1) ** 2
+
+        def of_death(profile: dict[str, Any]) -> pd.DataFrame:
+            frame = self.fit.predict(times, profile).reset_index()
+            return frame.rename(columns={"quantity": "state"})
+
+        def of_moves(profile: dict[str, Any]) -> pd.DataFrame:
+            design, values = problem.death_covariates, self.fit.point or self.fit.plausible(1000)
+            model = problem.model.with_values({x: float(np.median(y)) for x, y in values.items()})
+            terms = dict(zip(design.names, design.encode(profile)[0], strict=True))
+            frame = state_probabilities(model, times, **terms).reset_index()
+            return frame.melt("time", var_name="state", value_name="estimate")
+
+        return self._varied(of_moves if isinstance(problem.model, MarkovModel) else of_death)
 
     @cached_property
     def risks(self) -> pd.DataFrame:

@@ -55,8 +55,8 @@ def bootstrap_test(
 ) -> BootstrapTest:
     """Test values such as {"frailty.variance": 0}, by simulating the same subjects under them.
 
-    Subjects keep their covariates, strata and censoring times. The statistic compares the highest
-    likelihoods reached, so it exists even where alpha has no finite estimate.
+    Subjects keep their covariates, strata, clusters and censoring times. The statistic compares the
+    highest likelihoods reached, so it exists even where alpha has no finite estimate.
     """
     if not isinstance(fit, MLFit):
         raise InputError(f"a bootstrap test needs the result of fit.ml, not {shown(fit)}")
@@ -79,6 +79,8 @@ def _check_repeatable(fit: MLFit) -> None:
             f"a bootstrap cannot repeat a study with {found}. With alpha or any like parameter "
             "fixed, the fit's own test of variance 0 applies"
         )
+    if type(fit) is not MLFit:
+        raise InputError("a bootstrap needs baselines with a formula, to simulate from: use fit.ml")
     if fit.robust:
         raise InputError("a bootstrap test assumes the model, so it needs a fit with robust=False")
 
@@ -94,6 +96,8 @@ def _replicate(
     try:
         tables = simulated(cohorts, seed)
         table, stratum = tables[0] if len(tables) == 1 else concat(tables), problem.stratum
+        if table.cluster is not None and problem.table.cluster is not None:
+            table = replace(table, cluster=problem.table.cluster[order])
         if stratum is not None:
             stratum = stratum[problem.table.offsets[order]][table.subject]
         designs = reordered(problem.event_covariates), reordered(problem.death_covariates)

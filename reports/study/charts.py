@@ -4,9 +4,12 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from scipy import stats
+
 from ...verify.charts import Chart, Panel, Series
 from ...verify.study import Performance, StudyResult
 from ...verify.study.scenarios import described
+from ..results.shapes import GREY
 from .wording import by_term, own_rows
 
 _CURVES = 6
@@ -25,18 +28,18 @@ def charts(result: StudyResult) -> dict[str, Chart]:
         yield _line("large-sample limit", x, [row.limit for row in rows], "dashed")
 
     def coverage(name: str, x: list[float], rows: Sequence[Performance]) -> Iterator[Series]:
-        yield _points(name or "coverage", x, rows, "coverage", 100)
-        yield _line(f"{level:g}%", x, [level] * len(x), "dashed")
+        yield _shares(name or "coverage", x, [(row.coverage, row.intervals) for row in rows])
+        yield replace(_line(f"{level:g}%", x, [level] * len(x), "dashed"), group=GREY)
 
     def errors(name: str, x: list[float], rows: Sequence[Performance]) -> Iterator[Series]:
         yield _points(name or "empirical standard error", x, rows, "empirical_se")
         yield _line("model standard error", x, [row.model_se for row in rows], "line")
 
     def power(name: str, x: list[float], rows: Sequence[Performance]) -> Iterator[Series]:
-        yield _points(name or "rejections", x, rows, "power", 100)
+        yield _shares(name or "rejections", x, [(row.power, row.replicates) for row in rows])
         yield _line("", x, [100 * row.power for row in rows], "line")
         aim = 100 * result.sample_sizes[0].power if result.sample_sizes else 100 - level
-        yield _line(f"{aim:g}%", x, [aim] * len(x), "dashed")
+        yield replace(_line(f"{aim:g}%", x, [aim] * len(x), "dashed"), group=GREY)
 
     caption = "Mean estimates, beside the truth of each method's own estimand and its limit."
     drawn = {"estimates": _chart(result, axis, "estimate", estimates, caption)}
@@ -73,7 +76,7 @@ def _chart(result: StudyResult, axis: str, y_label: str, draw: Drawer, caption: 
             x = [result.point(number)[axis] for number in ordered]
             name = described(dict(zip(others, values, strict=True)))
             drawn = draw(name, x, [rows[number - 1] for number in ordered])
-            series += [replace(one, group=group) for one in drawn if _has_values(one)]
+            series += [_placed(one, group) for one in drawn if _has_values(one)]
         if any(one.style == "points" for one in series):
             panels.append(Panel(title, axis, y_label, series))
     cut = f" Only the first {_CURVES} of {len(curves)} curves are drawn." * (len(curves) > _CURVES)
@@ -81,6 +84,12 @@ def _chart(result: StudyResult, axis: str, y_label: str, draw: Drawer, caption: 
     scale = _common_scale([panel for panel in panels if panel.title in names])
     panels = [replace(x, series=[*x.series, *scale]) if x.title in names else x for x in panels]
     return Chart(f"{caption} Bars are 95% Monte Carlo intervals.{cut}", panels)
+
+
+def _placed(series: Series, group: int) -> Series:
+    """In its curve's colour, and with its bars beside those of the other curves."""
+    shift = group * (max(series.x) - min(series.x)) / 100 * (series.style == "points")
+    return replace(series, x=[x + shift for x in series.x], group=series.group or group)
 
 
 def _common_scale(panels: Sequence[Panel]) -> list[Series]:
@@ -100,15 +109,23 @@ def _has_values(series: Series) -> bool:
     return any(math.isfinite(y) for y in series.y or ())
 
 
-def _points(
-    name: str, x: list[float], rows: Sequence[Performance], field: str, scale: float = 1
-) -> Series:
-    y = [scale * getattr(row, field) for row in rows]
-    halves = [scale * _Z * getattr(row, f"{field}_mcse") for row in rows]
+def _points(name: str, x: list[float], rows: Sequence[Performance], field: str) -> Series:
+    y = [getattr(row, field) for row in rows]
+    halves = [_Z * getattr(row, f"{field}_mcse") for row in rows]
     lower, upper = ([a + sign * b for a, b in zip(y, halves, strict=True)] for sign in (-1, 1))
-    if scale == 100:
-        lower, upper = [max(end, 0) for end in lower], [min(end, 100) for end in upper]
     return Series(name, x, y, "points", lower, upper)
+
+
+def _shares(name: str, x: list[float], shares: Sequence[tuple[float, int]]) -> Series:
+    """Percentages with Wilson's intervals, which keep a width at 0 and at 100."""
+    ends = [
+        stats.binomtest(round(share * n), n).proportion_ci(method="wilson")
+        if n and math.isfinite(share)
+        else (math.nan, math.nan)
+        for share, n in shares
+    ]
+    lower, upper = ([100 * end for end in side] for side in zip(*ends, strict=True))
+    return Series(name, x, [100 * share for share, _ in shares], "points", lower, upper)
 
 
 def _line(name: str, x: list[float], y: list[float], style: str) -> Series:

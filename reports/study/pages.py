@@ -28,7 +28,7 @@ def study_document(result: StudyResult) -> Document:
         f"{counted(len(result.scenarios), 'scenario')}, with "
         f"{counted(result.replicates, 'replicate')} each"
     )
-    parts = (_findings, _sample_sizes, _design, _figures, _tables, _failures, _record)
+    parts = (_sample_sizes, _findings, _design, _figures, _tables, _failures, _record)
     return Document(result.title, subtitle, [block for part in parts for block in part(result)])
 
 

@@ -130,3 +130,20 @@ def test_predictive_checks_pass_the_true_model_and_catch_a_wrong_one(gmpp):
     panel = model.load(gmpp.to_mapping() | {"design": {"visits": [1, 2]}})
     with pytest.raises(InputError, match="cannot repeat a study with panel counts"):
         verify.predictive_check(fit.ml(sim.simulate(panel, n=100), "gmpp"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("multistate", ["moves", "well_to_ill Hazard ratios", "chance of each state"]),
+        ("shared", ["100 clusters", "Kaplan-Meier", "Share above", "chance of having died"]),
+    ],
+)
+def test_a_report_speaks_of_its_own_kind_of_model(kind, words, examples, recurra):
+    events.write(sim.simulate(examples / f"{kind}.toml", 300), "d.csv")
+    assert (
+        recurra("fit", "d.csv", "--model", kind, "--formula", "x", "--report", "f.pdf").status == 0
+    )
+    text = text_of("f.pdf")
+    assert [x for x in words if x not in text] == []
+    assert "Sinha" not in text and "events" not in text

@@ -71,7 +71,7 @@ def test_results_print_and_show_with_users_text_as_text(results):
 
 
 def test_every_result_draws_its_usual_figure_and_builds_the_others(results):
-    slow = {"checks", "expected", "risks"}  # the reports' tests draw these
+    slow = {"checks", "expected", "risks", "states"}  # the reports' tests draw these
     for result in results:
         if isinstance(result, verify.evidence.CalibrationResult):
             with pytest.raises(InputError, match="nothing to draw"):
