@@ -40,7 +40,7 @@ class Law:
         weights = np.minimum(weights, np.sort(weights)[-3] + 1e-300)
         weights /= weights.sum()
         apart, effective = z - (mean := weights @ z), 1 / (weights @ weights)
-        self.blend(mean, (apart.T * weights) @ apart, effective)
+        self.blend(mean, (apart.T * weights) @ apart, effective, trust=4)
         return float(effective / size)
 
     def follow_baselines(self, conditional: Conditional) -> None:
@@ -50,10 +50,12 @@ class Law:
             self.steps = np.concatenate([o.cells[a.STEP] for o in conditional.outcomes])
             self.slopes = np.ascontiguousarray(slopes)
 
-    def blend(self, mean: Floats, covariance: Floats, size: float) -> None:
-        """Move towards the moments of a sample with this effective size."""
+    def blend(self, mean: Floats, covariance: Floats, size: float, trust: float = 1) -> None:
+        """Move towards the moments of a sample of this effective size.
+
+        `trust` multiplies the weight that the present covariance keeps.
+        """
         count = len(mean)
         self.mean = self.mean + size / (size + 2 * count) * (mean - self.mean)
-        self.covariance = self.covariance + size / (size + 4 * count**2 + 10) * (
-            covariance - self.covariance
-        )
+        share = size / (size + trust * count**2 + 10)
+        self.covariance = self.covariance + share * (covariance - self.covariance)

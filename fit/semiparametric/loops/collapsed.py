@@ -21,7 +21,6 @@ from .steps import draw_steps, impute, settle, sum_risks
 
 _LEAP = 2.15
 """Past a right angle, by enough to make up for the leaps that fail."""
-_LEAPS = 4
 # Rows of `Ellipses.work`. All but the centre are whitened.
 _CENTRE, _HERE, _THERE, _TRIAL = range(4)
 
@@ -91,6 +90,7 @@ def sweep(
     """
     theta, here, trial = s.theta, e.work[_HERE], e.work[_TRIAL]
     depth = 8 + math.log(max(s.subjects, 100))  # the log posterior is then right to about 3e-4
+    leaps = 1 if s.is_cost else 4  # with costs the law is too rough for more to pay
     for draw in range(len(thetas) * thinning):
         _locate(e, theta, events, death)
         height = density(s, events, death, priors, depth, s.is_cost) - _log_law(e, here)
@@ -111,7 +111,7 @@ def sweep(
                     low, high = (angle, high) if angle < 0 else (low, angle)
                     angle = low + (high - low) * rng.random() if high - low > 1e-12 else 0.0
                 else:
-                    angle = angle + _LEAP if angle < (_LEAPS - 0.5) * _LEAP else 0.0
+                    angle = angle + _LEAP if angle < (leaps - 0.5) * _LEAP else 0.0
             for p in range(len(here)):
                 here[p] = trial[p]
         if not height > -math.inf:
