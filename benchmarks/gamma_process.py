@@ -3,16 +3,19 @@
 Usage: python benchmarks/gamma_process.py readmission.csv; needs the `bench` extra. Each engine
 runs 2 chains of 1,000 draws. Warm-up counts and compiling does not. Ours includes its diagnostics.
 NumPyro runs two forms, both with non-centred frailties: one samples the increments, and the other
-integrates them out by hand. Without a file, the script shows how our time grows with the subjects.
+integrates them out by hand. Without a file, the script shows how time and memory grow with the
+subjects, for this posterior and for the fit with Breslow's baselines.
 """
 
 import sys
-import time
+import tracemalloc
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from bayes import Engine, ess_per_second
+from harness import seconds
 
 from recurra import events, fit, sim
 from recurra.model.domains import REAL
@@ -79,11 +82,20 @@ def numpyro(table: events.EventTable, collapsed: bool) -> Engine:
 
 def growth() -> None:
     gmpp = Path(__file__).parents[1] / "examples/gmpp.toml"
-    for n in (500, 500, 2000, 8000):  # the first compiles
-        table, start = sim.simulate(gmpp, n), time.process_time()
-        ess = min(fit.bayes(table, gmpp, baseline="gamma-process").ess.values())
-        spent = time.process_time() - start
-        print(f"n = {n:,}: {spent:.2f} s, {1000 * spent / n:.2f} ms a subject, ESS {ess:.0f}")
+    for method, baseline in ((fit.bayes, "gamma-process"), (fit.ml, "nonparametric")):
+        for n in (50, 500, 5000):
+            table, options = sim.simulate(gmpp, n), dict[str, Any](baseline=baseline)
+            work = partial(method, table, gmpp, **options)
+            if n == 50:
+                work()  # compiles
+            spent = seconds(work, 1 + 1000 // n // 4)
+            tracemalloc.start()
+            result, peak = work(), tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            ess = (
+                f", ESS {min(result.ess.values()):.0f}" if isinstance(result, fit.Posterior) else ""
+            )
+            print(f"{baseline}, n = {n:,}: {spent:.3f} s, {peak / 1e6:.1f} MB{ess}")
 
 
 def compare(path: str) -> None:

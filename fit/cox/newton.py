@@ -3,6 +3,9 @@
 Near a maximum, the steps and their gains both vanish. Where the likelihood is monotone the gains
 vanish too, but either each step still moves some log hazard ratio by about 1, or (with exact ties,
 which flatten much faster) the curvature has vanished as well.
+
+`fit.optimise` would not do: it differences gradients where we have the information exactly, which
+makes a large fit several times slower, and it stops on the gain alone, which cannot tell the two.
 """
 
 from typing import Literal, NamedTuple, TypeAlias

@@ -4,15 +4,15 @@ import math
 
 from numpy.random import Generator
 
-from ....theory.kernel_loops import BY_D, BY_POWER
+from ....theory.kernel_loops import BY_D, BY_POWER, VALUE
 from .. import arrays as a
 from ..arrays import State
-from .compiling import exp, exp_rest, inlined, loop
+from .compiling import exp, exp_rest, inlined, log, loop
 
 Law = tuple[float, float, float, float, float]
 """The kernel's a, b, c and d, and alpha."""
 _REACH = 1.2
-"""From the mean to each tangent, in SDs. The mode is within one."""
+"""From the mean to each tangent, in SDs."""
 # One flat array holds all scratch rows: at fixed offsets the compiler can see they never overlap.
 _UNIT, _POWER, _MU, _LOG_H, _APEX, _TOP, _RISE, _FALL, _U, _DROP, _GAP = range(
     0, 11 * a.BLOCK, a.BLOCK
@@ -35,33 +35,47 @@ def log_density(law: Law, u: float, power: float, mu: float, log_h: float) -> tu
 
 
 @loop
+def _find_envelopes(s: State, first: int, count: int) -> None:
+    """For a block of subjects, two lines that meet at an apex and lie above the log density.
+
+    They are tangents on each side of the mean, unless those are too flat or miss the mode, as they
+    can where the density is a plateau. Then the bound that every log-concave density obeys serves:
+    its peak is 1 to 1/sqrt(12) over its SD, and within sqrt(3) SDs of its mean.
+    """
+    law, rows = law_of(s), s.waiting
+    for i in range(count):
+        rows[_UNIT + i], rows[_POWER + i] = first + i, s.logs[0, 0, first + i]
+        rows[_MU + i], rows[_LOG_H + i] = s.logs[1, 0, first + i], s.logs[2, 0, first + i]
+        rows[_APEX + i], rows[_TOP + i] = s.out[BY_POWER, 0, first + i], s.out[VALUE, 0, first + i]
+        rows[_U + i] = -2 * s.out[BY_D, 0, first + i] - rows[_APEX + i] ** 2
+    for i in range(count):
+        mean, log_mass, mu = rows[_APEX + i], rows[_TOP + i], exp(rows[_MU + i])
+        sd = math.sqrt(rows[_U + i] if rows[_U + i] > 1e-30 else 1e-30)
+        reach = _REACH * sd
+        low, rise = log_density(law, mean - reach, rows[_POWER + i], mu, rows[_LOG_H + i])
+        high, fall = log_density(law, mean + reach, rows[_POWER + i], mu, rows[_LOG_H + i])
+        beyond = (high - low - 2 * fall * reach) / (rise - fall)
+        top = low + rise * beyond if rise < -fall else high + fall * (beyond - 2 * reach)
+        # Whether a draw takes under 30 tries on average, which is what the bound needs.
+        snug = (rise > 0) & (fall < 0) & (exp(top - log_mass) * (rise - fall) < -30 * rise * fall)
+        gentle = 12**-0.5 / sd
+        rows[_RISE + i], rows[_FALL + i] = rise if snug else gentle, fall if snug else -gentle
+        rows[_MU + i], rows[_APEX + i] = mu, mean - reach + beyond if snug else mean
+        bound = log_mass - log(sd) + 1.5
+        rows[_TOP + i] = top if snug else bound
+
+
+@loop
 def draw_frailties(s: State, rng: Generator) -> bool:
-    """By rejection under two tangents; False if one fails. It needs the kernel's moments.
+    """By rejection; False if one fails. It needs the kernel's moments at the present state.
 
     Each round gathers those still waiting at the front of the rows, so that its loops vectorise.
     """
     law, rows = law_of(s), s.waiting
     for first in range(0, s.subjects, a.BLOCK):
         left = min(a.BLOCK, s.subjects - first)
-        for i in range(left):
-            rows[_UNIT + i], rows[_POWER + i] = first + i, s.logs[0, 0, first + i]
-            rows[_MU + i], rows[_LOG_H + i] = s.logs[1, 0, first + i], s.logs[2, 0, first + i]
-            rows[_APEX + i], rows[_TOP + i] = (
-                s.out[BY_POWER, 0, first + i],
-                s.out[BY_D, 0, first + i],
-            )
-        for i in range(left):
-            mean, mu = rows[_APEX + i], exp(rows[_MU + i])
-            variance = -2 * rows[_TOP + i] - mean * mean
-            reach = _REACH * math.sqrt(variance if variance > 1e-30 else 1e-30)
-            low, rise = log_density(law, mean - reach, rows[_POWER + i], mu, rows[_LOG_H + i])
-            high, fall = log_density(law, mean + reach, rows[_POWER + i], mu, rows[_LOG_H + i])
-            beyond = (high - low - 2 * fall * reach) / (rise - fall)
-            top = low + rise * beyond if rise < -fall else high + fall * (beyond - 2 * reach)
-            rows[_MU + i], rows[_RISE + i], rows[_FALL + i] = mu, rise, fall
-            rows[_APEX + i] = mean - reach + beyond
-            rows[_TOP + i] = top if (rise > 0) & (fall < 0) else math.nan
-        for _ in range(100_000):
+        _find_envelopes(s, first, left)
+        for _ in range(10_000):
             for i in range(left):
                 rows[_DROP + i], rows[_U + i] = rng.standard_exponential(), rng.random()
                 rows[_GAP + i] = rng.standard_exponential()
