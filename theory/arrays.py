@@ -121,7 +121,11 @@ class Numbers:
         if formula.func == sp.exp:
             return self.of(formula.args[0]).floats
         if formula.is_Mul and all(factor.is_positive for factor in formula.args):
-            return reduce(operator.add, sorted(map(self._log, formula.args), key=np.size))
+            logs = sorted(map(self._log, formula.args), key=np.size)
+            if np.isnan(total := reduce(operator.add, logs)).any():
+                # Where a rate is 0, so is its mean, even over a frailty that has no mean.
+                return np.where(reduce(np.fmin, logs) == -np.inf, -np.inf, total)
+            return total
         return self.of(formula).log().value
 
 

@@ -52,7 +52,7 @@ class Law:
         self.curves: dict[Any, Formula] = {}
         self.intensity, self.exposure = self._rates(events, dmu, mu)
         self.hazard, self.risk = self._rates(death, h, H) if death else (ZERO, ZERO)
-        self.renews = events.clock == "gap" and events.baseline.rate_formula.has(TIME)
+        self.renews = events.clock == "gap" and self.curves[dmu].has(TIME)
         self.dispersion = ONE
         """The variance of an increment over its mean, given w."""
         if isinstance(model, Cost):

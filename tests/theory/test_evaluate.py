@@ -240,3 +240,16 @@ def test_a_wave_in_the_tail_is_not_taken_for_divergence(build, family, waves):
     seasons = {"baseline": {"family": "custom", "rate": f"1 + sin({waves}*t)"}}
     marked = build("li", family, 0.25, recurrent=seasons, terminal={"ratio": 1})
     assert_allclose(evaluate(marked, "lifetime_pmf(1)"), 1 / 4, 1e-8)
+
+
+def test_a_transformed_constant_rate_depends_on_its_clock(build):
+    renewing = {"baseline": {"family": "exponential", "rate": 1.5}, "clock": "gap"}
+    with pytest.raises(theory.Unavailable, match="gap clock"):
+        evaluate(build("transformation", recurrent=renewing), "count_pmf(1, 1)")
+
+
+def test_a_rate_of_zero_outweighs_an_infinite_mean(build):
+    late = {"baseline": {"family": "piecewise", "cuts": [0.5], "rates": [0, 3]}}
+    stable = {"family": "positive_stable", "tau": 0.2}
+    marked = build("li", frailty=stable, recurrent=late, terminal={"ratio": 1})
+    assert_allclose(evaluate(marked, "lifetime_pmf(1)"), 1 / 4, 1e-7)
