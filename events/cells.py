@@ -127,26 +127,29 @@ def subjects(column: pd.Series) -> tuple[NDArray[np.int64], NDArray[Any]]:
         if ((floats == np.floor(floats)) & (np.abs(floats) < 2**63)).all():
             return _ranked(column.to_numpy(np.int64))
     values = text(column)
-    # A subject's rows are usually adjacent, so only the first of each run is looked at.
-    changes = pc.not_equal(values[1:], values[:-1]).fill_null(True)
-    new = np.append(True, changes.to_numpy(zero_copy_only=False))
-    index, labels = _labelled(values.filter(new))
-    return index[np.cumsum(new) - 1], labels
-
-
-def _labelled(values: Any) -> tuple[NDArray[np.int64], NDArray[Any]]:
     if not values.null_count and pc.all(pc.ascii_is_decimal(values)).as_py():
         length = pc.binary_length(values).to_numpy()
         padded = pc.starts_with(values, "0").to_numpy(zero_copy_only=False) & (length > 1)
         if length.max() < 19 and not padded.any():
             return _ranked(values.cast(pa.int64()).to_numpy())
     index, labels = _distinct(values)
-    # Runs of digits compare as numbers once they all have one width.
-    key = pc.replace_substring_regex(labels, r"(\d+)", "0" * 20 + r"\1")
-    key = pc.replace_substring_regex(key, r"0*(\d{20})", r"\1")
+    key = _natural_key(labels)
     keys = [("key", "ascending"), ("label", "ascending")]
     order = pc.sort_indices(pa.table({"key": key, "label": labels}), keys).to_numpy()
     return _reordered(index, order), labels.take(order).to_numpy(zero_copy_only=False)
+
+
+def _natural_key(labels: Any) -> Any:
+    """What sorts p9 before p10."""
+    stems = pc.ascii_rtrim(labels, "0123456789")
+    if len(stem := stems.unique()) == 1:  # the usual case, which needs no slow substitution
+        digits = pc.utf8_slice_codeunits(labels, len(stem[0].as_py()))
+        lengths = pc.binary_length(digits).to_numpy()
+        if lengths.min() > 0 and lengths.max() < 19:
+            return digits.cast(pa.int64())
+    # Runs of digits compare as numbers once they all have one width.
+    key = pc.replace_substring_regex(labels, r"(\d+)", "0" * 20 + r"\1")
+    return pc.replace_substring_regex(key, r"0*(\d{20})", r"\1")
 
 
 def _ranked(ids: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

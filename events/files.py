@@ -91,15 +91,14 @@ def _load_text(path: Path, names: set[str], columns: Columns, decimal: str | Non
         for at, header in enumerate(headers)
     ]
     try:
-        frame = _parse(path, separator, above, numeric, tidy=True)
-    except pa.ArrowInvalid:  # text further down, or a row of another length
-        frame = _parse(path, separator, above, [False] * len(headers), tidy=False)
+        frame = _parse(path, separator, above, numeric)
+    except pa.ArrowInvalid:  # text further down
+        frame = _parse(path, separator, above, [False] * len(headers))
     frame.attrs["decimal"] = decimal
     return frame.set_axis(headers, axis=1)
 
 
-def _parse(path: Path, separator: str, above: int, numeric: list[bool], tidy: bool) -> pd.DataFrame:
-    """A tidy file is read on all cores, which cannot number the rows that are at fault."""
+def _parse(path: Path, separator: str, above: int, numeric: list[bool]) -> pd.DataFrame:
     types = {str(at): pa.float64() if x else pa.large_string() for at, x in enumerate(numeric)}
     skipped, ragged = [], []
 
@@ -109,12 +108,12 @@ def _parse(path: Path, separator: str, above: int, numeric: list[bool], tidy: bo
 
     table = arrow_csv.read_csv(
         path,
-        arrow_csv.ReadOptions(skip_rows=above + 1, column_names=list(types), use_threads=tidy),
+        arrow_csv.ReadOptions(skip_rows=above + 1, column_names=list(types), use_threads=False),
         arrow_csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,
             ignore_empty_lines=False,
-            invalid_row_handler=None if tidy else uneven,
+            invalid_row_handler=uneven,
         ),
         arrow_csv.ConvertOptions(
             column_types=types, null_values=["", "NA"], strings_can_be_null=True

@@ -227,3 +227,9 @@ def test_an_error_in_a_sheet_is_not_an_empty_cell(tmp_path):
 def test_a_name_cannot_promise_another_format(tmp_path):
     with pytest.raises(ValueError, match=r"cannot write \.gz files"):
         events.write(read_text(tmp_path, CLEAN), tmp_path / "a.csv.gz")
+
+
+@pytest.mark.parametrize("ids", [["é09", "é9", "é10"], ["p", "p9", "p10"], ["a9", "a10", "b1"]])
+def test_ids_are_in_natural_order(ids):
+    frame = pd.DataFrame({"id": ids[::-1], "time": 1, "status": 0})
+    assert events.read(frame).ids.tolist() == ids
