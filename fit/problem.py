@@ -114,6 +114,16 @@ def _absorbed(
     return [f"within strata, {x}" for x in dependent_terms(design.names, within.T @ within)]
 
 
+def cost_limit(table: EventTable) -> float:
+    """What a cost of 0 is known to be under: the least that the records show.
+
+    Costs that span more orders of magnitude than any ledger were not rounded: their 0 underflowed.
+    """
+    costs = np.zeros(0) if table.amount is None else table.amount[table.amount > 0]
+    recorded = len(costs) and costs.min() > 1e-12 * costs.max()
+    return float(costs.min() if recorded else np.finfo(float).smallest_subnormal)
+
+
 def _numbers(values: Mapping[str, float] | None) -> Mapping[str, float]:
     if values is not None and not isinstance(values, Mapping):
         raise InputError(f"{shown(values)}: give values by name, such as {{'alpha': 1}}")
@@ -242,8 +252,8 @@ class Problem:
             zeros := np.sum((table.amount == 0) & (table.stop > table.start))
         ):
             notes.append(
-                f"{zeros:,} costs are 0, which a gamma process never gives: they count as below "
-                "1e-308. Unless they are, join each to a neighbouring row"
+                f"{zeros:,} costs are 0, which a gamma process never gives: they count as under "
+                f"{cost_limit(table):.3g}, the least that these records can show"
             )
         return notes
 

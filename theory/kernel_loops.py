@@ -1,134 +1,63 @@
-"""The compiled frailty integral. It is one file because numba's cache misses edits in others.
+"""The compiled frailty integral. In u = log w, with E(z) = exp(z) - 1 - z, its log integrand is
 
-In u = log w, with E(z) = exp(z) - 1 - z, the log of the integrand is
+    g(u) = (p + a) u - b E(u) - c E(-u) - d u**2 / 2 - mu exp(kappa u) - H exp(alpha u),
 
-    g(u) = (p + a) u - b E(u) - c E(-u) - d u**2 / 2 - mu exp(u) - H exp(alpha u),
+which is concave, plus the log-likelihood of any costs. Each subject is centred on its own mode, and
+`LANES` subjects then share one pattern of offsets from their modes. A node so costs one exp, in a
+loop that vectorises.
 
-which is concave. Each subject is centred on its own mode, and `LANES` subjects then share one
-pattern of offsets from their modes. A node so costs one exp, in a loop that vectorises.
+numba compiles a function apart for an argument that is None, and drops the branches that need it.
+So a model with no `kappa` (which is then 1) or no costs pays nothing for them.
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import float64
-from numba.extending import intrinsic
 
 from ..model.compiled import compiled
 from ..model.symbols import Floats
+from . import kernel_costs as costs
+from .kernel_costs import Spending
+from .kernel_math import LANES, LARGEST, exp, exp_rest, fused, inlined, log, log1p, loop
 
-LANES = 32
 CHUNK = 16
 MAX_NODES = 400_000
-LARGEST = 600.0
 STIFFEST = 1e24
 """Past this curvature the frailty is 1 to within rounding."""
+_UNLIKE = 32.0
+"""Subjects whose steps differ by more than this factor are quicker one by one."""
 
 # What `integrate` gives: the log integral, then its derivative by each input.
-VALUE, BY_LOG_MU, BY_LOG_H, BY_POWER, BY_ALPHA, BY_B, BY_C, BY_D = range(8)
+VALUE, BY_LOG_MU, BY_LOG_H, BY_POWER, BY_ALPHA, BY_B, BY_C, BY_D, BY_KAPPA = range(9)
 
 # One flat array holds all scratch rows: at fixed offsets the compiler can see they never overlap.
-_POWER, _MU, _LOG_H, _U, _LOW, _HIGH, _PEAK, _SLOPE, _B, _C, _H, _WEIGHT = range(
-    0, 12 * LANES, LANES
-)
-_SUM, _SUM_S, _SUM_S2, _SUM_B, _SUM_C, _SUM_H, _SUM_HS = range(12 * LANES, 19 * LANES, LANES)
-_OFFSET, _STRETCH, _E_B, _E_C, _E_H = range(19 * LANES, 19 * LANES + 5 * CHUNK, CHUNK)
-_SCRATCH = _E_H + CHUNK
-
-_ROUNDER = 1.5 * 2.0**52
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
-_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, 1, -1))
-_LOG_SERIES = tuple(2 / k for k in range(19, 0, -2))
-
-# No fastmath, not even "contract": where the compiler fuses would then depend on whether this code
-# was just compiled or came from the cache, and so would the last digits.
-_inlined = compiled(forceinline=True)
-_loop = compiled()
+_POWER, _LOG_MU, _MU, _LOG_H, _U, _LOW, _HIGH, _FIRST_MODE = range(0, 8 * LANES, LANES)
+_PEAK, _SLOPE, _B, _C, _H, _M, _W, _SPENT, _CURVATURE, _WEIGHT = range(8 * LANES, 18 * LANES, LANES)
+_SUM, _SUM_S, _SUM_S2, _SUM_B, _SUM_C = range(18 * LANES, 23 * LANES, LANES)
+_SUM_H, _SUM_HS, _SUM_M, _SUM_MS = range(23 * LANES, 27 * LANES, LANES)
+_OFFSET, _STRETCH, _E_B, _E_C, _E_H, _E_M = range(27 * LANES, 27 * LANES + 6 * CHUNK, CHUNK)
+_SCRATCH = _E_M + CHUNK
 
 
-@intrinsic
-def _fused_intrinsic(context: Any, x: Any, y: Any, z: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        double = arguments[0].type
-        kind = ir.FunctionType(double, [double] * 3)
-        return builder.call(
-            builder.module.declare_intrinsic("llvm.fmuladd", [double], kind), arguments
-        )
-
-    return float64(float64, float64, float64), emit
-
-
-_fused: Any = _fused_intrinsic
-"""x * y + z, in one instruction where the processor has it."""
-
-
-@_inlined
-def _polynomial(x: float, coefficients: tuple[float, ...]) -> float:
-    total = 0.0
-    for coefficient in coefficients:
-        total = _fused(total, x, coefficient)
-    return total
-
-
-@_inlined
-def _exp_parts(z: float) -> tuple[float, float, float]:
-    """2**k, r and E(r), where z = k log 2 + r. `math.exp` would stop a loop from vectorising."""
-    z = LARGEST if z > LARGEST else z
-    shifted = _fused(z, 1 / math.log(2), _ROUNDER)
-    k = shifted - _ROUNDER
-    r = _fused(k, -_LN2_LOW, _fused(k, -_LN2_HIGH, z))
-    series = _polynomial(r, _EXP_SERIES)
-    bits = (np.float64(shifted).view(np.int64) + 1023) << 52
-    return np.int64(bits).view(np.float64), r, series * (r * r)  # pyright: ignore[reportReturnType]
-
-
-@_inlined
-def _exp(z: float) -> float:
-    scale, r, rest = _exp_parts(z)
-    return 0.0 if z < -700 else scale * (1 + r + rest)
-
-
-@_inlined
-def _exp_rest(z: float) -> float:
-    """E(z), without cancellation near 0."""
-    scale, r, rest = _exp_parts(z)
-    whole = 0.0 if z < -700 else scale * (1 + r + rest)
-    return rest if abs(z) < 0.34 else whole - 1 - z
-
-
-@_inlined
-def _log(x: float) -> float:
-    """The logarithm of a positive normal number."""
-    bits = np.float64(x).view(np.int64)
-    k = (bits - 0x3FE6A09E667F3BCD) >> 52  # leaves a factor between sqrt(1/2) and sqrt(2)
-    factor = np.int64(bits - (k << 52)).view(np.float64)
-    ratio = (factor - 1) / (factor + 1)
-    series = _polynomial(ratio * ratio, _LOG_SERIES)
-    return series * ratio + np.int32(k) * math.log(2) + 0 * x  # pyright: ignore[reportReturnType]
-
-
-@_inlined
-def _log1p(x: float) -> float:
-    rounded = 1 + x
-    return _log(rounded) + (x - (rounded - 1)) / rounded
-
-
-@_loop
-def _find_modes(s: Floats, a: float, b: float, c: float, d: float, alpha: float, k: float) -> None:
-    """Bracketed Newton steps on log(upward pull / downward pull), which is nearly linear."""
+@loop
+def _find_modes(
+    s: Floats, law: Floats, alpha: float, k: float, kappa: float | None, rows: Floats | None
+) -> None:
+    """From _U, bracketed Newton steps on log(upward / downward pull), which is nearly linear."""
+    a, b, c, d = law[0], law[1], law[2], law[3]
     for i in range(LANES):
-        s[_U + i], s[_LOW + i], s[_HIGH + i] = 0.0, -np.inf, np.inf
+        s[_LOW + i], s[_HIGH + i] = -np.inf, np.inf
     h_up, h_down = max(-alpha, 0.0), max(alpha, 0.0)
     for iteration in range(200):
         may_bisect = iteration > 8 and iteration % 2 == 1
         moving = 0
+        if rows is not None:
+            _pull_costs(s, rows)
         for i in range(LANES):
             u = s[_U + i]
-            w = _exp(u)
+            w = exp(u)
             right, left = (b + s[_MU + i]) * w, c / (w + 1e-280)
-            hazard = _exp(s[_LOG_H + i] + alpha * u)
+            hazard = exp(s[_LOG_H + i] + alpha * u)
             linear = s[_POWER + i] + a + b - c - d * u
             radius = math.sqrt(linear * linear + 4 * d + 1e-300)
             linear_up, linear_down = (radius + linear) / 2, (radius - linear) / 2
@@ -136,7 +65,15 @@ def _find_modes(s: Floats, a: float, b: float, c: float, d: float, alpha: float,
             down = linear_down + right + h_down * hazard + 1e-290
             up_falls = d / radius * linear_up + left + h_up * h_up * hazard
             down_rises = d / radius * linear_down + right + h_down * h_down * hazard
-            balance = _log(up / down + 1e-300)
+            if kappa is not None:
+                events = kappa * exp(s[_LOG_MU + i] + kappa * u)
+                down, down_rises = down + events, down_rises + kappa * events
+            if rows is not None:
+                bend, surplus = s[_CURVATURE + i], s[_SLOPE + i]
+                up += bend + surplus if surplus > 0 else bend
+                bend -= 0.0 if surplus > 0 else surplus
+                down, down_rises = down + bend, down_rises + bend
+            balance = log(up / down + 1e-300)
             step = balance / (up_falls / up + down_rises / down + 1e-300)
             limit = 10 + abs(u)
             step = limit if step > limit else (-limit if step < -limit else step)
@@ -150,56 +87,119 @@ def _find_modes(s: Floats, a: float, b: float, c: float, d: float, alpha: float,
             return
 
 
-@_loop
-def _centre(s: Floats, a: float, b: float, c: float, d: float, alpha: float) -> float:
-    """Expand g about each mode, and return the largest curvature there."""
+@loop
+def _pull_costs(s: Floats, rows: Floats) -> None:
+    for i in range(LANES):
+        rows[costs.W + i] = exp(s[_U + i])
+    costs.pull(rows)
+    for i in range(LANES):
+        s[_SLOPE + i], s[_CURVATURE + i] = rows[costs.PULL + i], rows[costs.BEND + i]
+
+
+@loop
+def _find_modes_with_costs(s: Floats, law: Floats, alpha: float, k: float, rows: Floats) -> None:
+    """Costs are concave in w, not in u. Where the rest is not, there may be two modes: then NaN."""
+    convex = law[3] > 0 or 0 < alpha < 1
+    for i in range(LANES):
+        convex |= s[_POWER + i] + law[0] + law[1] - law[2] < 0
+    if not convex:
+        _find_modes(s, law, alpha, k, None, rows)
+        return
+    # All modes lie between that of the costs and that of the rest, so close in from both.
+    _find_modes(s, law, alpha, k, None, None)
+    _find_modes(s, law, alpha, k, None, rows)
+    for i in range(LANES):
+        s[_FIRST_MODE + i] = s[_U + i]
+        s[_U + i] = rows[costs.MODE + i] if rows[costs.MODE + i] > s[_U + i] else s[_U + i]
+    _find_modes(s, law, alpha, k, None, rows)
+    for i in range(LANES):
+        curvature = s[_CURVATURE + i] + law[3] + law[1] * rows[costs.W + i]
+        s[_U + i] += np.nan if (s[_U + i] - s[_FIRST_MODE + i]) ** 2 * curvature > 1 else 0.0
+
+
+@loop
+def _centre(s: Floats, law: Floats, alpha: float, kappa: float | None, rows: Floats | None) -> None:
+    """Expand g about each mode."""
+    a, b, c, d = law[0], law[1], law[2], law[3]
     for i in range(LANES):
         u = s[_U + i]
-        w, rest, rest_below = _exp(u), _exp_rest(u), _exp_rest(-u)
-        events, hazard = s[_MU + i] * w, _exp(s[_LOG_H + i] + alpha * u)
+        w, rest, rest_below = exp(u), exp_rest(u), exp_rest(-u)
+        events, hazard = s[_MU + i] * w, exp(s[_LOG_H + i] + alpha * u)
         linear = s[_POWER + i] + a
-        s[_PEAK + i] = (linear - d * u / 2) * u - b * rest - c * rest_below - events - hazard
+        peak = (linear - d * u / 2) * u - b * rest - c * rest_below - events - hazard
         pull = b * (rest + u) - c * (rest_below - u) + d * u
-        s[_SLOPE + i] = linear - pull - events - alpha * hazard
+        slope = linear - pull - events - alpha * hazard
         s[_B + i], s[_C + i], s[_H + i] = b * w + events, c / (w + 1e-280), hazard
+        curvature = s[_B + i] + s[_C + i] + d + alpha * alpha * hazard
+        if kappa is not None:
+            s[_M + i] = events = exp(s[_LOG_MU + i] + kappa * u)
+            peak, slope = peak - events, slope - kappa * events
+            curvature += kappa * kappa * events
+        if rows is not None:
+            s[_W + i] = w
+            curvature += s[_CURVATURE + i] - (0.0 if s[_SLOPE + i] > 0 else s[_SLOPE + i])
+        # A peak can be narrower than the gap between doubles. Its slope is then mere rounding.
+        rounding = (abs(slope) < 1e-14 * abs(u) * curvature) & (slope * slope > curvature)
+        s[_PEAK + i], s[_SLOPE + i], s[_CURVATURE + i] = peak, 0.0 if rounding else slope, curvature
+    if rows is not None:
+        _spend(s, rows, 0.0, np.bool_(False))
+        for i in range(LANES):
+            s[_SPENT + i] = rows[costs.TERM + i]
+            s[_PEAK + i] += s[_SPENT + i]
     for i in range(_SUM, _OFFSET):
         s[i] = 0.0
-    largest = 0.0
+
+
+@loop
+def _spend(s: Floats, rows: Floats, offset: float, slopes: bool) -> None:
+    growth = exp(offset)
     for i in range(LANES):
-        curvature = s[_B + i] + s[_C + i] + d + alpha * alpha * s[_H + i]
-        largest = curvature if curvature > largest else largest
-    return largest
+        rows[costs.W + i] = s[_W + i] * growth
+    costs.evaluate(rows, slopes)
 
 
-@_loop
+@loop
 def _tabulate(
     s: Floats, first: float, step: float, bend: float, rate: float, widest: float, alpha: float,
-    anchor: float,
+    anchor: float, kappa: float | None,
 ) -> None:  # fmt: skip
     """The next offsets. Their spacing grows to the left, to at most `widest` times the step."""
     share = min(bend / (widest - 1 + 1e-9) + 1e-9, 1.0)
-    at_mode = _log1p(share)
+    at_mode = log1p(share)
     for j in range(CHUNK):
         x = first + j * step
-        growth = share * _exp(-rate * x)
-        offset = x - bend / (share * rate) * (_log1p(growth) - at_mode)
+        growth = share * exp(-rate * x)
+        offset = x - bend / (share * rate) * (log1p(growth) - at_mode)
         s[_OFFSET + j] = offset
         s[_STRETCH + j] = 1 + bend / share * growth / (1 + growth)
-        s[_E_B + j] = _exp_rest(offset - anchor)
-        s[_E_C + j] = _exp_rest(-offset)
-        s[_E_H + j] = _exp_rest(alpha * offset)
+        s[_E_B + j] = exp_rest(offset - anchor)
+        s[_E_C + j] = exp_rest(-offset)
+        s[_E_H + j] = exp_rest(alpha * offset)
+        if kappa is not None:
+            s[_E_M + j] = exp_rest(kappa * offset)
 
 
-@_inlined
-def _add_node(s: Floats, j: int, d: float, alpha: float, depth: float, moments: bool) -> bool:
+@inlined
+def _add_node(
+    s: Floats, j: int, d: float, alpha: float, depth: float, moments: bool, kappa: float | None,
+    rows: Floats | None,
+) -> bool:  # fmt: skip
     """Add one node to every lane's sums, and say whether any lane still needs the next."""
     offset, stretch = s[_OFFSET + j], s[_STRETCH + j]
-    e_b, e_c, e_h = s[_E_B + j], s[_E_C + j], s[_E_H + j]
+    e_b, e_c, e_h, e_m = s[_E_B + j], s[_E_C + j], s[_E_H + j], s[_E_M + j]
     shared, alive = d * offset * offset / 2, 0
+    if rows is not None:
+        _spend(s, rows, offset, moments)
+        for i in range(LANES):
+            s[_WEIGHT + i] = rows[costs.TERM + i] - s[_SPENT + i]
     for i in range(LANES):
-        g = _fused(s[_B + i], -e_b, _fused(s[_SLOPE + i], offset, -shared))
-        g = _fused(s[_H + i], -e_h, _fused(s[_C + i], -e_c, g))
-        s[_WEIGHT + i] = stretch * _exp(g)
+        g = fused(s[_B + i], -e_b, fused(s[_SLOPE + i], offset, -shared))
+        g = fused(s[_H + i], -e_h, fused(s[_C + i], -e_c, g))
+        if kappa is not None:
+            g = fused(s[_M + i], -e_m, g)
+        if rows is not None:
+            g += s[_WEIGHT + i]
+        s[_WEIGHT + i] = stretch * exp(g)
         s[_SUM + i] += s[_WEIGHT + i]
         alive += g > -depth
     if moments:
@@ -212,37 +212,63 @@ def _add_node(s: Floats, j: int, d: float, alpha: float, depth: float, moments: 
             s[_SUM_C + i] += weight * e_c
             s[_SUM_H + i] += weight * e_h
             s[_SUM_HS + i] += weight * tilted
+            if kappa is not None:
+                s[_SUM_M + i] += weight * e_m
+                s[_SUM_MS + i] += weight * (offset * (e_m + 1 + kappa * offset))
+        if rows is not None:
+            costs.add_slopes(rows, s[_WEIGHT : _WEIGHT + LANES])
     return alive > 0
 
 
-@_loop
-def _integrate_lanes(s: Floats, law: Floats, alpha: float, depth: float, moments: bool) -> None:
-    """The trapezoid rule to a relative error near exp(-depth). Leaves the log integral in _PEAK."""
-    a, b, c, d = law[0], law[1], law[2], law[3]
+@loop
+def _integrate_lanes(
+    s: Floats, law: Floats, alpha: float, depth: float, moments: bool, kappa: float | None,
+    rows: Floats | None,
+) -> bool:  # fmt: skip
+    """The trapezoid rule to a relative error near exp(-depth). Leaves the log integral in _PEAK.
+
+    It is False, with nothing done, if the subjects are too unlike to share nodes.
+    """
+    b, c, d = law[1], law[2], law[3]
     mortal = 0
     for i in range(LANES):
+        s[_U + i] = 0.0
         mortal += s[_LOG_H + i] > -np.inf
     alpha = alpha if mortal else 0.0
     # exp(-exp(k u)) is bounded only within pi / (2 k) of the real axis, which limits the step.
     k = max(1.0, abs(alpha))
-    _find_modes(s, a, b, c, d, alpha, k)
-    curvature = _centre(s, a, b, c, d, alpha)
+    furthest = np.inf  # only the plain integrand is followed beyond the range of exp
+    if kappa is not None:
+        k, furthest = max(k, kappa), 400 / max(kappa, 1.0)
+    if rows is not None:
+        k, furthest = max(k, costs.STEEPNESS), 400.0
+        _find_modes_with_costs(s, law, alpha, k, rows)
+    else:
+        _find_modes(s, law, alpha, k, kappa, None)
+    _centre(s, law, alpha, kappa, rows)
+    curvature, floor, unlike = 0.0, (0.68 * k * depth) ** 2, 0
+    for i in range(LANES):
+        curvature = s[_CURVATURE + i] if s[_CURVATURE + i] > curvature else curvature
+    for i in range(LANES):
+        unlike += curvature > _UNLIKE**2 * (s[_CURVATURE + i] + floor / (2 * depth))
+    if unlike:
+        return False
     # A wall on the left must be resolved too, so it limits how far the spacing may grow.
     wall = max(-alpha, 1.0 if c > 0 else 0.0)
     widest = max(1.0, 0.7 * k / wall) if wall > 0 else 1e9
     bend = min(widest - 1, 0.25 / (1 + curvature / 8))
-    step = 2 * math.pi / (math.sqrt(2 * depth * curvature + (0.68 * k * depth) ** 2) * (1 + bend))
+    step = 2 * math.pi / (math.sqrt(2 * depth * curvature + floor) * (1 + bend))
     for direction in (1.0, -1.0):
         node, anchor, alive = 0 if direction > 0 else 1, 0.0, True
-        while alive and node < MAX_NODES:
+        while alive and node < MAX_NODES and direction * node * step < furthest:
             first = direction * node * step
             if first - anchor > 400:  # exp(mode) may have underflowed; move its factor along
                 anchor = first - 100
                 for i in range(LANES):
-                    s[_B + i] = (b + s[_MU + i]) * _exp(s[_U + i] + anchor)
-            _tabulate(s, first, direction * step, bend, k / 2, widest, alpha, anchor)
+                    s[_B + i] = (b + s[_MU + i]) * exp(s[_U + i] + anchor)
+            _tabulate(s, first, direction * step, bend, k / 2, widest, alpha, anchor, kappa)
             for j in range(CHUNK):
-                alive = _add_node(s, j, d, alpha, depth - 3, moments)
+                alive = _add_node(s, j, d, alpha, depth - 3, moments, kappa, rows)
                 if not alive:
                     break
             node += CHUNK
@@ -250,16 +276,19 @@ def _integrate_lanes(s: Floats, law: Floats, alpha: float, depth: float, moments
             step = np.nan
         if anchor > 0:
             for i in range(LANES):
-                s[_B + i] = (b + s[_MU + i]) * _exp(s[_U + i])
+                s[_B + i] = (b + s[_MU + i]) * exp(s[_U + i])
     for i in range(LANES):
-        s[_PEAK + i] += _log(step * s[_SUM + i])
+        s[_PEAK + i] += log(step * s[_SUM + i])
+    return True
 
 
-@_inlined
-def _write_derivatives(s: Floats, alpha: float, out: Floats, row: int, first: int, n: int) -> None:
+@inlined
+def _write_derivatives(
+    s: Floats, alpha: float, kappa: float | None, out: Floats, row: int, first: int, n: int
+) -> None:
     for i in range(n):
         u, per = s[_U + i], 1 / s[_SUM + i]
-        w, rest, rest_below = _exp(u), _exp_rest(u), _exp_rest(-u)
+        w, rest, rest_below = exp(u), exp_rest(u), exp_rest(-u)
         shift, above, below = s[_SUM_S + i] * per, s[_SUM_B + i] * per, s[_SUM_C + i] * per
         hazard = s[_H + i] * (1 + alpha * shift + s[_SUM_H + i] * per)
         at = first + i
@@ -270,31 +299,64 @@ def _write_derivatives(s: Floats, alpha: float, out: Floats, row: int, first: in
         out[BY_B, row, at] = -rest - (rest + u) * shift - w * above
         out[BY_C, row, at] = -rest_below + (rest_below - u) * shift - below / (w + 1e-280)
         out[BY_D, row, at] = -(u * u + 2 * u * shift + s[_SUM_S2 + i] * per) / 2
+        if kappa is not None:
+            events = s[_M + i] * (1 + kappa * shift + s[_SUM_M + i] * per)
+            out[BY_LOG_MU, row, at] = -events
+            out[BY_KAPPA, row, at] = -u * events - s[_M + i] * s[_SUM_MS + i] * per
+
+
+@loop
+def _integrate_row(
+    s: Floats, law: Floats, alpha: float, power: Floats, log_mu: Floats, log_h: Floats,
+    depth: float, out: Floats, row: int, kappa: float | None, spending: Spending | None,
+    rows: Floats | None,
+) -> None:  # fmt: skip
+    moments, subjects = len(out) > 1, power.shape[1]
+    first = alone_until = np.int64(0)  # a literal would be compiled for apart
+    while first < subjects:
+        n = 1 if first < alone_until else min(LANES, subjects - first)
+        for i in range(LANES):
+            at = np.uint64(first + min(i, n - 1))
+            s[_POWER + i], s[_LOG_H + i] = power[row, at], log_h[row, at]
+            s[_LOG_MU + i] = log_mu[row, at]
+        for i in range(LANES):
+            mu = exp(s[_LOG_MU + i]) if kappa is None else 0.0
+            s[_MU + i] = mu if s[_LOG_MU + i] < LARGEST else np.nan
+        if spending is not None and rows is not None:
+            costs.load(rows, spending, row, first, n)
+            for i in range(LANES):
+                s[_POWER + i] += rows[costs.POWER + i]
+        if not _integrate_lanes(s, law, alpha, depth, moments, kappa, rows):
+            alone_until = first + n
+            continue
+        for i in range(n):
+            out[VALUE, row, np.uint64(first + i)] = s[_PEAK + i]
+        if moments:
+            _write_derivatives(s, alpha, kappa, out, row, first, n)
+            if spending is not None and rows is not None:
+                for i in range(LANES):
+                    s[_WEIGHT + i] = 1 / s[_SUM + i] if abs(s[_PEAK + i]) < np.inf else 0.0
+                costs.store_slopes(rows, spending, row, first, n, s[_WEIGHT : _WEIGHT + LANES])
+        first += n
 
 
 @compiled(_nrt=True)  # it allocates, even for a caller that does not
 def integrate(
     laws: Floats, alphas: Floats, power: Floats, log_mu: Floats, log_h: Floats, depth: float,
-    out: Floats,
+    out: Floats, kappas: Floats | None = None, spending: Spending | None = None,
 ) -> None:  # fmt: skip
     """The log of the integral of exp(g), for each row's (a, b, c, d) and alpha and each subject.
 
-    `out` is (1, rows, subjects) for the value alone, or (8, rows, subjects) with its derivatives.
-    Every integral must be finite. Neighbouring subjects should be alike, as they share nodes.
+    `out` is (1, rows, subjects) for the value alone, or (8, rows, subjects) with its derivatives;
+    `kappas`, which are positive, add a ninth. Every integral must be finite. Neighbouring subjects
+    should be alike, as they share nodes. With `kappas` or `spending`, one out of reach is NaN.
     """
     s = np.zeros(_SCRATCH)
-    moments, subjects = len(out) > 1, power.shape[1]
     for row in range(len(laws)):
-        for first in range(0, subjects, LANES):
-            n = min(LANES, subjects - first)
-            for i in range(LANES):
-                at = np.uint64(first + min(i, n - 1))
-                s[_POWER + i], s[_LOG_H + i] = power[row, at], log_h[row, at]
-                s[_MU + i] = log_mu[row, at]
-            for i in range(LANES):
-                s[_MU + i] = _exp(s[_MU + i]) if s[_MU + i] < LARGEST else np.nan
-            _integrate_lanes(s, laws[row], alphas[row], depth, moments)
-            for i in range(n):
-                out[VALUE, row, np.uint64(first + i)] = s[_PEAK + i]
-            if moments:
-                _write_derivatives(s, alphas[row], out, row, first, n)
+        given = s, laws[row], alphas[row], power, log_mu, log_h, depth, out, row
+        if spending is not None:
+            _integrate_row(*given, None, spending, costs.scratch(spending))
+        elif kappas is not None:
+            _integrate_row(*given, kappas[row], None, None)
+        else:
+            _integrate_row(*given, None, None, None)

@@ -23,15 +23,15 @@ class Entangled:
     def __init__(self, *sets: Rows) -> None:
         self._sets = sets
 
-    def log(self, values: Values, subjects: Any, u: Floats) -> Floats:
+    def log(self, values: Values, subjects: Positions, u: Floats) -> Floats:
         """As (batch, subject, node). Subject -1 has no rows."""
         total = np.zeros((len(u), len(subjects), u.shape[1]))
         for rows, lengths in self._gathered(values, subjects, u):
             add_by_subject(total, compute(rows.formula, rows.columns), lengths)
-        return self._bounded(total)
+        return bounded(total)
 
     def pull_back(
-        self, values: Values, subjects: Any, u: Floats, mass: Floats, gradient: Gradient
+        self, values: Values, subjects: Positions, u: Floats, mass: Floats, gradient: Gradient
     ) -> Floats:
         """Add the gradient of the sum of `mass` times `log`, and return its slope by u."""
         by_u = np.zeros_like(u)
@@ -65,10 +65,10 @@ class Entangled:
                 given = batch | {name: x[at, None] for name, x in columns.items()}
                 yield Rows(formula, given, owner[at]), lengths
 
-    @staticmethod
-    def _bounded(total: Floats) -> Floats:
-        """Formulas overflow at nodes far out, where the likelihood is 0."""
-        return np.where(total < np.inf, np.maximum(total, -1e300), -1e300)
+
+def bounded(total: Floats) -> Floats:
+    """Formulas overflow at nodes far out, where the likelihood is 0."""
+    return np.where(total < np.inf, np.maximum(total, -1e300), -1e300)
 
 
 def add_by_subject(total: Floats, terms: Floats, lengths: Positions) -> None:

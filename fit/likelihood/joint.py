@@ -54,13 +54,14 @@ class Likelihood:
         died = table.died & (len(parts) > 1)
         vague = np.flatnonzero(died & (alive < table.exit))
         died[vague] = False
+        self._unit, chosen = _units(table, died, parts)
+        vague = vague[np.argsort(self._unit[vague], kind="stable")]
         entangled = entangled_events(table, problem.model, parts[0], alive)
         # A difference of two integrals needs every digit of both.
         self._mixing = mixing_for(problem, parts, entangled, FULL_DEPTH if len(vague) else depth)
         uncounted = bool(entangled) or not problem.model.definition.has_events
         self._occurrences = [Occurrences(table, *part) for part in parts[uncounted:]]
 
-        self._unit, chosen = _units(table, died, parts)
         late = np.flatnonzero(table.entry > 0) if len(parts) > 1 else chosen[:0]
         self._before, self._after = self._unit[vague], len(chosen) + np.arange(len(vague))
         self._late, self._entries = late, len(chosen) + len(vague) + np.arange(len(late))
@@ -232,6 +233,10 @@ def _units(table: EventTable, died: ArrayLike, parts: list[Part]) -> tuple[Posit
     else:
         keys = np.arange(table.n_subjects)
     keys = np.column_stack([keys, died, table.counts])
+    if table.amount_kind == "cost" and table.amount is not None:
+        # The total cost sets the width of the integrand, and the rows the work at each node.
+        totals = np.bincount(table.subject, np.nan_to_num(table.amount))
+        keys = np.column_stack([keys, totals, np.bincount(table.subject, table.amount >= 0)])
     order = np.lexsort(keys.T)
     is_new = np.append(True, (keys[order[1:]] != keys[order[:-1]]).any(axis=1))
     unit = np.empty(table.n_subjects, dtype=np.int64)

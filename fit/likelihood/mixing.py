@@ -64,21 +64,13 @@ class StandardMixing(Unmixed):
     def __init__(self, form: tuple[Formula, ...], alpha: Formula, depth: float) -> None:
         self._formulas, self._depth = (*form, alpha), depth
 
-    def _integrals(
-        self, values: Values, histories: Histories, derivatives: bool
-    ) -> tuple[Floats, Floats, Floats, Floats]:
+    def _inputs(self, values: Values, histories: Histories) -> tuple[Floats, Floats, Floats]:
+        """Each member's law and alpha, and the power of w by (member, unit)."""
         table = stacked(self._formulas, values, len(histories.log_mu))
         laws, alpha = table[:, :4], table[:, 4]
         laws = np.where(laws[:, 1:].sum(axis=1, keepdims=True) > loops.STIFFEST, _NO_FRAILTY, laws)
         laws[(laws[:, 1:] < 0).any(axis=1)] = np.nan
-        power = histories.events + alpha[:, None] * histories.deaths
-        logs = histories.log_mu, histories.log_h
-        return (
-            laws,
-            alpha,
-            power,
-            log_integrals(laws, alpha, power, *logs, self._depth, derivatives),
-        )
+        return laws, alpha, histories.events + alpha[:, None] * histories.deaths
 
     def mix(
         self,
@@ -87,7 +79,21 @@ class StandardMixing(Unmixed):
         weights: Floats,
         gradient: Gradient | None = None,
     ) -> Mixed:
-        laws, _, _, out = self._integrals(values, histories, gradient is not None)
+        laws, alpha, power = self._inputs(values, histories)
+        logs = histories.log_mu, histories.log_h
+        out = log_integrals(laws, alpha, power, *logs, self._depth, gradient is not None)
+        return self._mixed(values, histories, laws, out, weights, gradient)
+
+    def _mixed(
+        self,
+        values: Values,
+        histories: Histories,
+        laws: Floats,
+        out: Floats,
+        weights: Floats,
+        gradient: Gradient | None,
+    ) -> Mixed:
+        """`mix`, from what the kernel gave."""
         masses = log_masses(laws, self._depth, gradient is not None)
         log_k = out[loops.VALUE] - masses[loops.VALUE, :, None]
         if gradient is None:
@@ -100,11 +106,13 @@ class StandardMixing(Unmixed):
         return Mixed(log_k, out[loops.BY_LOG_MU], out[loops.BY_LOG_H])
 
     def draw(self, values: Values, histories: Histories, rng: np.random.Generator) -> Floats:
-        laws, alpha, power, out = self._integrals(values, histories, derivatives=True)
+        laws, alpha, power = self._inputs(values, histories)
+        logs = histories.log_mu, histories.log_h
+        out = log_integrals(laws, alpha, power, *logs, self._depth, derivatives=True)
         mean = out[loops.BY_POWER]
         sd = np.sqrt(np.maximum(-2 * out[loops.BY_D] - mean**2, 1e-30))
         a, b, c, d = laws.T[:, :, None]
-        given = power + a, b, c, d, alpha[:, None], histories.log_mu, histories.log_h
+        given = power + a, b, c, d, alpha[:, None], *logs
         columns = np.stack([x.ravel() for x in np.broadcast_arrays(*given)])
         return np.exp(_draw_log_concave(columns, mean.ravel(), sd.ravel(), rng)).reshape(mean.shape)
 

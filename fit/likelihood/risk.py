@@ -123,12 +123,7 @@ class _Counts:
         process: Process,
         covariates: Covariates,
     ) -> None:
-        ends, start = row_moments(table, rows), table.start[rows]
-        begun, self.rows = np.flatnonzero(start > 0), len(rows)
-        moments = concatenate(ends, replace(ends, time=start)[begun])
-        signs = np.repeat([1.0, -1.0], [len(rows), len(begun)])
-        unit = np.append(np.arange(len(rows)), begun)
-        self._means = Exposure(process, covariates, moments, signs, unit, len(rows))
+        self._means, self.rows = row_means(table, rows, process, covariates), len(rows)
         self._counts, self._constants = counts, special.gammaln(counts + 1)
 
     def at(self, values: Values, size: int) -> Floats:
@@ -221,3 +216,15 @@ class Exposure:
             totals = self._sum @ parts
             weights = (parts * (self._sum.T @ np.where(totals > 0, weights.T / totals, 0))).T
         self.terms.pull_back(values, weights, gradient)
+
+
+def row_means(
+    table: EventTable, rows: Positions, process: Process, covariates: Covariates
+) -> Exposure:
+    """What the cumulative gains over each of these rows."""
+    ends, start = row_moments(table, rows), table.start[rows]
+    begun = np.flatnonzero(start > 0)
+    moments = concatenate(ends, replace(ends, time=start)[begun])
+    signs = np.repeat([1.0, -1.0], [len(rows), len(begun)])
+    unit = np.append(np.arange(len(rows)), begun)
+    return Exposure(process, covariates, moments, signs, unit, len(rows))

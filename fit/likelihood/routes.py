@@ -18,11 +18,12 @@ from ...theory.transforms import refusal
 from ..problem import VARIANCE, Problem
 from .costs import Costs
 from .entangled import Entangled, Rows
+from .extended import ExtendedMixing
 from .laws import law_of
 from .mixing import StandardMixing, Unmixed
 from .nodes import NodeMixing
 from .parts import Part
-from .risk import Moments, Positions, occurrences, row_moments, spans
+from .risk import Moments, occurrences, row_moments, spans
 from .transforms import TransformMixing
 
 _SIGN, _AMOUNT, _BEGUN, _START = (
@@ -43,9 +44,13 @@ def mixing_for(
         if entangled or power != 1 or known not in (0, 1):
             raise refusal(problem.model)
         return TransformMixing(form, known == 1)
-    if not entangled and power == 1 and (form := standard_form(density)):
+    form = None if density is None else standard_form(density)
+    if form and not entangled and power == 1:
         return StandardMixing(form, alpha, depth)
-    return NodeMixing(law_of(density), alpha, power, entangled, depth)
+    general = NodeMixing(law_of(density), alpha, power, entangled, depth)
+    if form and (not entangled or isinstance(entangled, Costs)):
+        return ExtendedMixing(form, alpha, entangled or power, general, depth)
+    return general
 
 
 @lru_cache(maxsize=64)
@@ -62,7 +67,9 @@ def entangled_events(
 ) -> Entangled | None:
     """The events' likelihood given w, unless a count and a cumulative sum it up."""
     _, process, covariates = part
-    if not isinstance(model, Cost) and frailty_power(process) is not None:
+    if isinstance(model, Cost):
+        return Costs(table, process, covariates)
+    if frailty_power(process) is not None:
         return None
     if process.cumulative.has(sp.Integral):
         raise InputError(
@@ -79,33 +86,23 @@ def entangled_events(
         columns = at.columns(covariates) | {symbol.name: x for symbol, x in more.items()}
         return Rows(formula, {name: x[order] for name, x in columns.items()}, at.subject[order])
 
-    event, span_end, log_mean, count = _formulas(process)
-    if table.amount is None:
-        moments, signs = spans(table, process, covariates, unbroken=False, until=until)
-        events = occurrences(table, part.status, process)
-        return Entangled(rows(event, events, {}), rows(span_end, moments, {_SIGN: signs}))
-    recorded = table.amount
-    seen = np.flatnonzero(~np.isnan(recorded) & (table.stop > table.start))
-
-    def amounts(formula: Formula, at: Positions) -> Rows:
-        start, amount = table.start[at], recorded[at]
-        more = {_BEGUN: start > 0, _START: np.where(start > 0, start, table.stop[at])}
-        return rows(formula, row_moments(table, at), more | {_AMOUNT: amount})
-
-    if isinstance(model, Cost):
-        return Costs(amounts(log_mean, seen))
+    event, span_end, count = _formulas(process)
     moments, signs = spans(table, process, covariates, unbroken=False, until=until)
-    counts = amounts(count, seen[recorded[seen] > 0])
-    return Entangled(counts, rows(span_end, moments, {_SIGN: signs}))
+    ends = rows(span_end, moments, {_SIGN: signs})
+    if table.amount is None:
+        return Entangled(rows(event, occurrences(table, part.status, process), {}), ends)
+    at = np.flatnonzero((table.amount > 0) & (table.stop > table.start))
+    start = table.start[at]
+    more = {_BEGUN: start > 0, _START: np.where(start > 0, start, table.stop[at])}
+    return Entangled(rows(count, row_moments(table, at), more | {_AMOUNT: table.amount[at]}), ends)
 
 
 @lru_cache(maxsize=64)
-def _formulas(process: Process) -> tuple[Formula, Formula, Formula, Formula]:
-    """The terms of an event and of a span's end; a row's log mean at w = 1; a count's term."""
+def _formulas(process: Process) -> tuple[Formula, Formula, Formula]:
+    """The terms of an event, of a span's end and of a panel count."""
     mean = process.cumulative - _BEGUN * process.cumulative.xreplace({TIME: _START})
     return (
         sp.expand_log(sp.log(process.rate)),
         -_SIGN * process.cumulative,
-        sp.log(mean.xreplace({FRAILTY: sp.S.One})),
         _AMOUNT * sp.log(mean) - sp.loggamma(_AMOUNT + 1),
     )
