@@ -56,6 +56,27 @@ def pull_back(
         gradient[name] += part.sum(axis=1) if part.ndim == 2 else part
 
 
+def hoisted(formula: Formula, among: set[Formula]) -> tuple[Formula, dict[Formula, Formula]]:
+    """The formula with a symbol for each part that holds only symbols `among` these, and the parts.
+
+    Such factors of a product make one part, and so do such terms of a sum.
+    """
+    symbols: dict[Formula, Formula] = {}
+
+    def is_part(x: Formula) -> bool:
+        return isinstance(x, sp.Expr) and bool(x.free_symbols) and x.free_symbols <= among
+
+    def hoist(x: Formula) -> Formula:
+        if is_part(x):
+            return symbols.setdefault(x, sp.Symbol(f"part {len(symbols)}", real=True))
+        if (x.is_Add or x.is_Mul) and any(map(is_part, x.args)):
+            inner, outer = sp.sift(x.args, lambda y: y.free_symbols <= among, binary=True)
+            return x.func(hoist(x.func(*inner)), *map(hoist, outer))
+        return x.func(*map(hoist, x.args)) if x.args else x
+
+    return hoist(formula), {symbol: part for part, symbol in symbols.items()}
+
+
 def crossed(values: Values) -> dict[str, Floats]:
     """The batch as columns, to broadcast against rows of data."""
     return {name: value[:, None] for name, value in values.items()}

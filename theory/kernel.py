@@ -9,7 +9,6 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from ..model.symbols import FRAILTY, Floats, Formula, compute
-from .kernel_costs import Spending
 from .kernel_loops import STIFFEST, VALUE, integrate
 
 FULL_DEPTH = 36.0
@@ -53,13 +52,11 @@ def log_integrals(
     log_h: Floats,
     depth: float = FULL_DEPTH,
     derivatives: bool = False,
-    kappas: Floats | None = None,
-    spending: Spending | None = None,
 ) -> Floats:
     """`kernel_loops.integrate`, which leaves out the density's constant, with its output made."""
-    out = np.empty((8 + (kappas is not None) if derivatives else 1, *power.shape))
+    out = np.empty((8 if derivatives else 1, *power.shape))
     arrays = (np.require(x, float, ["C", "W"]) for x in (laws, alphas, power, log_mu, log_h))
-    integrate(*arrays, float(depth), out, kappas, spending)  # pyright: ignore[reportCallIssue]
+    integrate(*arrays, float(depth), out)  # pyright: ignore[reportCallIssue]
     return out
 
 

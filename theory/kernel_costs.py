@@ -17,9 +17,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.compiled import compiled
 from ..model.symbols import Floats
-from .kernel_math import LANES, exp, fused, inlined, log, loop, polynomial
+from .kernel_math import LANES, exp, fused, inlined, lanes_of, log, loop, polynomial
 
 STEEPNESS = 1.6
 """1 / Gamma(exp(u)) asks for as fine a step as exp(-exp(STEEPNESS u))."""
@@ -44,9 +43,9 @@ class Spending(NamedTuple):
 
 
 # The scratch array: a value for each lane of each name below. The caller sets W, the frailty.
-W, TERM, PULL, BEND, MODE, POWER, _CONSTANT, _LINEAR, _PRODUCT = range(0, 9 * LANES, LANES)
+W, WEIGHT, TERM, PULL, BEND, MODE, POWER, _CONSTANT, _LINEAR = range(0, 9 * LANES, LANES)
 _TOTAL, _ADDEND, _SERIES, _HARMONIC, _TILT, _RISE, _SUM_RISE = range(9 * LANES, 16 * LANES, LANES)
-_ROWS, _X_LIMIT, _HEAD = 16 * LANES, 16 * LANES + 1, 17 * LANES
+_PRODUCT, _ROWS, _X_LIMIT, _HEAD = 16 * LANES, 17 * LANES, 17 * LANES + 1, 18 * LANES
 # A block of these follows for each row. _CENSORED is the number of lanes that are _UNDER.
 _SHAPE, _LEVEL, _COST, _UNDER, _SLOPE, _SUM_SLOPE, _CENSORED, _BLOCK = range(0, 8 * LANES, LANES)
 
@@ -71,9 +70,8 @@ def _stirling(a: float) -> tuple[float, float, float]:
     return fused(t, polynomial(square, _LOG_GAMMA_SERIES), main), factor, digamma
 
 
-@compiled(_nrt=True)
 def scratch(spending: Spending) -> Floats:
-    return np.empty(_HEAD + _BLOCK * _most(spending.count))
+    return np.empty(_HEAD + _BLOCK * spending.count.max(initial=0))
 
 
 @loop
@@ -195,43 +193,41 @@ def _add_series(rows: Floats, own: Floats) -> None:
 
 
 @loop
-def add_slopes(rows: Floats, weights: Floats) -> None:
-    """Add this node's slopes to their sums."""
+def add_slopes(rows: Floats) -> None:
+    """Add this node's slopes, times WEIGHT, to their sums."""
     for i in range(LANES):
-        rows[_SUM_RISE + i] += weights[i] * rows[_RISE + i]
+        rows[_SUM_RISE + i] += rows[WEIGHT + i] * rows[_RISE + i]
     for r in range(int(rows[_ROWS])):
         own = rows[_HEAD + r * _BLOCK :]
-        for i in range(LANES):
-            own[_SUM_SLOPE + i] += weights[i] * own[_SLOPE + i]
+        for i in lanes_of(own):
+            own[_SUM_SLOPE + i] += rows[WEIGHT + i] * own[_SLOPE + i]
 
 
 @loop
-def store_slopes(
-    rows: Floats, spending: Spending, member: int, first: int, n: int, per: Floats
-) -> None:
-    """Add the mean slopes to those of `spending`. `per` is 1 over the weights' sum, or 0."""
+def store_slopes(rows: Floats, spending: Spending, member: int, first: int, n: int) -> None:
+    """Add the mean slopes to those of `spending`. WEIGHT is 1 over the nodes' sum, or 0."""
     by_log_shape, precision = spending.by_log_shape[member], spending.precision[member]
     by_log_precision = 0.0
     for i in range(n):
-        if per[i] == 0:
+        per = rows[WEIGHT + i]
+        if per == 0:
             continue
-        weight, slope = spending.weights[member, first + i], rows[_SUM_RISE + i] * per[i]
+        weight, slope = spending.weights[member, first + i], rows[_SUM_RISE + i] * per
         for r in range(spending.count[first + i]):
             at = spending.first[first + i] + r
-            mean = rows[_HEAD + r * _BLOCK + _SUM_SLOPE + i] * per[i]
+            mean = rows[_HEAD + r * _BLOCK + _SUM_SLOPE + i] * per
             by_log_shape[at] += weight * (mean + (spending.cost[at] > 0))
             slope -= precision * spending.cost[at]
         by_log_precision += weight * slope
     spending.by_log_precision[member] += by_log_precision
 
 
-@compiled()
-def at_nodes(spending: Spending, u: Floats, mass: Floats | None, out: Floats) -> None:
+@loop
+def at_nodes(rows: Floats, spending: Spending, u: Floats, mass: Floats | None, out: Floats) -> None:
     """The log-likelihood as (member, unit, node), at nodes in log w that units share.
 
     Given the nodes' `mass`, which sums to 1, `out` takes its slope by u, and slopes are stored.
     """
-    rows, weights = scratch(spending), np.ones(LANES)
     for member in range(len(u)):
         for first in range(0, out.shape[1], LANES):
             n = min(LANES, out.shape[1] - first)
@@ -247,10 +243,12 @@ def at_nodes(spending: Spending, u: Floats, mass: Floats | None, out: Floats) ->
                         out[member, first + i, j] = rows[TERM + i] + power
                 else:
                     for i in range(n):
-                        weights[i], slope = mass[member, first + i, j], rows[POWER + i]
+                        rows[WEIGHT + i], slope = mass[member, first + i, j], rows[POWER + i]
                         for r in range(int(rows[_ROWS])):
                             slope += rows[_HEAD + r * _BLOCK + _SLOPE + i]
                         out[member, first + i, j] = slope
-                    add_slopes(rows, weights)
+                    add_slopes(rows)
             if mass is not None:
-                store_slopes(rows, spending, member, first, n, np.ones(LANES))
+                for i in range(LANES):
+                    rows[WEIGHT + i] = 1.0
+                store_slopes(rows, spending, member, first, n)

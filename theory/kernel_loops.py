@@ -2,12 +2,12 @@
 
     g(u) = (p + a) u - b E(u) - c E(-u) - d u**2 / 2 - mu exp(kappa u) - H exp(alpha u),
 
-which is concave, plus the log-likelihood of any costs. Each subject is centred on its own mode, and
-`LANES` subjects then share one pattern of offsets from their modes. A node so costs one exp, in a
-loop that vectorises.
+which is concave. So is log(1 - exp(-gap exp(alpha u))), which a death within an interval adds. Any
+costs add their log-likelihood. Each subject is centred on its own mode, and `LANES` subjects then
+share one pattern of offsets from their modes. A node so costs one exp, in a loop that vectorises.
 
 numba compiles a function apart for an argument that is None, and drops the branches that need it.
-So a model with no `kappa` (which is then 1) or no costs pays nothing for them.
+So the plain integral, where `kappa` is None for 1 and there are no gaps or costs, pays for no more.
 """
 
 import math
@@ -18,7 +18,19 @@ from ..model.compiled import compiled
 from ..model.symbols import Floats
 from . import kernel_costs as costs
 from .kernel_costs import Spending
-from .kernel_math import LANES, LARGEST, exp, exp_rest, fused, inlined, log, log1p, loop
+from .kernel_math import (
+    LANES,
+    LARGEST,
+    exp,
+    exp_rest,
+    expm1,
+    fused,
+    inlined,
+    lanes_of,
+    log,
+    log1p,
+    loop,
+)
 
 CHUNK = 16
 MAX_NODES = 400_000
@@ -28,15 +40,28 @@ _UNLIKE = 32.0
 """Subjects whose steps differ by more than this factor are quicker one by one."""
 
 # What `integrate` gives: the log integral, then its derivative by each input.
-VALUE, BY_LOG_MU, BY_LOG_H, BY_POWER, BY_ALPHA, BY_B, BY_C, BY_D, BY_KAPPA = range(9)
+VALUE, BY_LOG_MU, BY_LOG_H, BY_POWER, BY_ALPHA, BY_B, BY_C, BY_D, BY_KAPPA, BY_LOG_GAP = range(10)
 
 # One flat array holds all scratch rows: at fixed offsets the compiler can see they never overlap.
 _POWER, _LOG_MU, _MU, _LOG_H, _U, _LOW, _HIGH, _FIRST_MODE = range(0, 8 * LANES, LANES)
 _PEAK, _SLOPE, _B, _C, _H, _M, _W, _SPENT, _CURVATURE, _WEIGHT = range(8 * LANES, 18 * LANES, LANES)
-_SUM, _SUM_S, _SUM_S2, _SUM_B, _SUM_C = range(18 * LANES, 23 * LANES, LANES)
-_SUM_H, _SUM_HS, _SUM_M, _SUM_MS = range(23 * LANES, 27 * LANES, LANES)
-_OFFSET, _STRETCH, _E_B, _E_C, _E_H, _E_M = range(27 * LANES, 27 * LANES + 6 * CHUNK, CHUNK)
-_SCRATCH = _E_M + CHUNK
+_LOG_GAP, _GAP_SCALE, _GAP_FACTOR, _GAP_SLOPE, _GAP_BEND = range(18 * LANES, 23 * LANES, LANES)
+_SUM, _SUM_S, _SUM_S2, _SUM_B, _SUM_C, _SUM_H = range(23 * LANES, 29 * LANES, LANES)
+_SUM_HS, _SUM_M, _SUM_MS, _SUM_GAP, _SUM_GAPS = range(29 * LANES, 34 * LANES, LANES)
+_OFFSET, _STRETCH, _E_B, _E_C, _E_H, _E_M = range(34 * LANES, 34 * LANES + 6 * CHUNK, CHUNK)
+_GAPS = _E_M + CHUNK
+"""Holds the number of lanes with a gap."""
+
+
+@loop
+def _cross_gaps(s: Floats, alpha: float, offset: float) -> None:
+    """The chance of dying in the gap, with the slope and curvature of its log by log gap."""
+    for i in range(LANES):
+        gap = exp(s[_LOG_GAP + i] + alpha * (s[_U + i] + offset)) + 1e-300
+        gap = 50.0 if gap > 50 else gap
+        s[_GAP_FACTOR + i] = chance = -expm1(-gap)
+        s[_GAP_SLOPE + i] = slope = gap * (1 - chance) / chance
+        s[_GAP_BEND + i] = slope * (gap + slope - 1)
 
 
 @loop
@@ -53,6 +78,8 @@ def _find_modes(
         moving = 0
         if rows is not None:
             _pull_costs(s, rows)
+        if kappa is not None and s[_GAPS]:
+            _cross_gaps(s, alpha, 0.0)
         for i in range(LANES):
             u = s[_U + i]
             w = exp(u)
@@ -67,7 +94,10 @@ def _find_modes(
             down_rises = d / radius * linear_down + right + h_down * h_down * hazard
             if kappa is not None:
                 events = kappa * exp(s[_LOG_MU + i] + kappa * u)
-                down, down_rises = down + events, down_rises + kappa * events
+                up += h_down * s[_GAP_SLOPE + i]
+                down += events + h_up * s[_GAP_SLOPE + i]
+                up_falls += h_down * h_down * s[_GAP_BEND + i]
+                down_rises += kappa * events + h_up * h_up * s[_GAP_BEND + i]
             if rows is not None:
                 bend, surplus = s[_CURVATURE + i], s[_SLOPE + i]
                 up += bend + surplus if surplus > 0 else bend
@@ -89,7 +119,7 @@ def _find_modes(
 
 @loop
 def _pull_costs(s: Floats, rows: Floats) -> None:
-    for i in range(LANES):
+    for i in lanes_of(rows):
         rows[costs.W + i] = exp(s[_U + i])
     costs.pull(rows)
     for i in range(LANES):
@@ -97,21 +127,23 @@ def _pull_costs(s: Floats, rows: Floats) -> None:
 
 
 @loop
-def _find_modes_with_costs(s: Floats, law: Floats, alpha: float, k: float, rows: Floats) -> None:
+def _find_modes_with_costs(
+    s: Floats, law: Floats, alpha: float, k: float, kappa: float | None, rows: Floats
+) -> None:
     """Costs are concave in w, not in u. Where the rest is not, there may be two modes: then NaN."""
     convex = law[3] > 0 or 0 < alpha < 1
     for i in range(LANES):
-        convex |= s[_POWER + i] + law[0] + law[1] - law[2] < 0
+        convex |= s[_POWER + i] + law[0] + law[1] - law[2] < (-alpha if s[_GAPS] else 0.0)
     if not convex:
-        _find_modes(s, law, alpha, k, None, rows)
+        _find_modes(s, law, alpha, k, kappa, rows)
         return
     # All modes lie between that of the costs and that of the rest, so close in from both.
-    _find_modes(s, law, alpha, k, None, None)
-    _find_modes(s, law, alpha, k, None, rows)
+    _find_modes(s, law, alpha, k, kappa, None)
+    _find_modes(s, law, alpha, k, kappa, rows)
     for i in range(LANES):
         s[_FIRST_MODE + i] = s[_U + i]
         s[_U + i] = rows[costs.MODE + i] if rows[costs.MODE + i] > s[_U + i] else s[_U + i]
-    _find_modes(s, law, alpha, k, None, rows)
+    _find_modes(s, law, alpha, k, kappa, rows)
     for i in range(LANES):
         curvature = s[_CURVATURE + i] + law[3] + law[1] * rows[costs.W + i]
         s[_U + i] += np.nan if (s[_U + i] - s[_FIRST_MODE + i]) ** 2 * curvature > 1 else 0.0
@@ -121,6 +153,8 @@ def _find_modes_with_costs(s: Floats, law: Floats, alpha: float, k: float, rows:
 def _centre(s: Floats, law: Floats, alpha: float, kappa: float | None, rows: Floats | None) -> None:
     """Expand g about each mode."""
     a, b, c, d = law[0], law[1], law[2], law[3]
+    if kappa is not None and s[_GAPS]:
+        _cross_gaps(s, alpha, 0.0)
     for i in range(LANES):
         u = s[_U + i]
         w, rest, rest_below = exp(u), exp_rest(u), exp_rest(-u)
@@ -134,7 +168,9 @@ def _centre(s: Floats, law: Floats, alpha: float, kappa: float | None, rows: Flo
         if kappa is not None:
             s[_M + i] = events = exp(s[_LOG_MU + i] + kappa * u)
             peak, slope = peak - events, slope - kappa * events
-            curvature += kappa * kappa * events
+            curvature += kappa * kappa * events + alpha * alpha * s[_GAP_BEND + i]
+            s[_GAP_SCALE + i] = 1 / s[_GAP_FACTOR + i]
+            peak += log(s[_GAP_FACTOR + i]) if s[_GAP_FACTOR + i] > 1e-280 else np.nan
         if rows is not None:
             s[_W + i] = w
             curvature += s[_CURVATURE + i] - (0.0 if s[_SLOPE + i] > 0 else s[_SLOPE + i])
@@ -153,7 +189,7 @@ def _centre(s: Floats, law: Floats, alpha: float, kappa: float | None, rows: Flo
 @loop
 def _spend(s: Floats, rows: Floats, offset: float, slopes: bool) -> None:
     growth = exp(offset)
-    for i in range(LANES):
+    for i in lanes_of(rows):
         rows[costs.W + i] = s[_W + i] * growth
     costs.evaluate(rows, slopes)
 
@@ -181,16 +217,18 @@ def _tabulate(
 
 @inlined
 def _add_node(
-    s: Floats, j: int, d: float, alpha: float, depth: float, moments: bool, kappa: float | None,
+    s: Floats, j: int, d: float, alpha: float, least: float, moments: bool, kappa: float | None,
     rows: Floats | None,
 ) -> bool:  # fmt: skip
     """Add one node to every lane's sums, and say whether any lane still needs the next."""
     offset, stretch = s[_OFFSET + j], s[_STRETCH + j]
     e_b, e_c, e_h, e_m = s[_E_B + j], s[_E_C + j], s[_E_H + j], s[_E_M + j]
     shared, alive = d * offset * offset / 2, 0
+    if kappa is not None and s[_GAPS]:
+        _cross_gaps(s, alpha, offset)
     if rows is not None:
         _spend(s, rows, offset, moments)
-        for i in range(LANES):
+        for i in lanes_of(rows):
             s[_WEIGHT + i] = rows[costs.TERM + i] - s[_SPENT + i]
     for i in range(LANES):
         g = fused(s[_B + i], -e_b, fused(s[_SLOPE + i], offset, -shared))
@@ -199,9 +237,12 @@ def _add_node(
             g = fused(s[_M + i], -e_m, g)
         if rows is not None:
             g += s[_WEIGHT + i]
-        s[_WEIGHT + i] = stretch * exp(g)
+        height = exp(g)
+        if kappa is not None:
+            height *= s[_GAP_FACTOR + i] * s[_GAP_SCALE + i]
+        s[_WEIGHT + i] = stretch * height
         s[_SUM + i] += s[_WEIGHT + i]
-        alive += g > -depth
+        alive += height > least
     if moments:
         tilted = offset * (e_h + 1 + alpha * offset)
         for i in range(LANES):
@@ -215,8 +256,12 @@ def _add_node(
             if kappa is not None:
                 s[_SUM_M + i] += weight * e_m
                 s[_SUM_MS + i] += weight * (offset * (e_m + 1 + kappa * offset))
+                s[_SUM_GAP + i] += weight * s[_GAP_SLOPE + i]
+                s[_SUM_GAPS + i] += weight * s[_GAP_SLOPE + i] * offset
         if rows is not None:
-            costs.add_slopes(rows, s[_WEIGHT : _WEIGHT + LANES])
+            for i in lanes_of(rows):
+                rows[costs.WEIGHT + i] = s[_WEIGHT + i]
+            costs.add_slopes(rows)
     return alive > 0
 
 
@@ -234,7 +279,7 @@ def _integrate_lanes(
     for i in range(LANES):
         s[_U + i] = 0.0
         mortal += s[_LOG_H + i] > -np.inf
-    alpha = alpha if mortal else 0.0
+    alpha = alpha if mortal or s[_GAPS] else 0.0
     # exp(-exp(k u)) is bounded only within pi / (2 k) of the real axis, which limits the step.
     k = max(1.0, abs(alpha))
     furthest = np.inf  # only the plain integrand is followed beyond the range of exp
@@ -242,7 +287,7 @@ def _integrate_lanes(
         k, furthest = max(k, kappa), 400 / max(kappa, 1.0)
     if rows is not None:
         k, furthest = max(k, costs.STEEPNESS), 400.0
-        _find_modes_with_costs(s, law, alpha, k, rows)
+        _find_modes_with_costs(s, law, alpha, k, kappa, rows)
     else:
         _find_modes(s, law, alpha, k, kappa, None)
     _centre(s, law, alpha, kappa, rows)
@@ -255,9 +300,14 @@ def _integrate_lanes(
         return False
     # A wall on the left must be resolved too, so it limits how far the spacing may grow.
     wall = max(-alpha, 1.0 if c > 0 else 0.0)
+    if kappa is not None:
+        for i in range(LANES):
+            if s[_LOG_GAP + i] < np.inf and s[_LOG_GAP + i] + alpha * s[_U + i] > 0:
+                wall = max(wall, alpha)
     widest = max(1.0, 0.7 * k / wall) if wall > 0 else 1e9
     bend = min(widest - 1, 0.25 / (1 + curvature / 8))
     step = 2 * math.pi / (math.sqrt(2 * depth * curvature + floor) * (1 + bend))
+    least = math.exp(3 - depth)
     for direction in (1.0, -1.0):
         node, anchor, alive = 0 if direction > 0 else 1, 0.0, True
         while alive and node < MAX_NODES and direction * node * step < furthest:
@@ -268,7 +318,7 @@ def _integrate_lanes(
                     s[_B + i] = (b + s[_MU + i]) * exp(s[_U + i] + anchor)
             _tabulate(s, first, direction * step, bend, k / 2, widest, alpha, anchor, kappa)
             for j in range(CHUNK):
-                alive = _add_node(s, j, d, alpha, depth - 3, moments, kappa, rows)
+                alive = _add_node(s, j, d, alpha, least, moments, kappa, rows)
                 if not alive:
                     break
             node += CHUNK
@@ -303,13 +353,15 @@ def _write_derivatives(
             events = s[_M + i] * (1 + kappa * shift + s[_SUM_M + i] * per)
             out[BY_LOG_MU, row, at] = -events
             out[BY_KAPPA, row, at] = -u * events - s[_M + i] * s[_SUM_MS + i] * per
+            out[BY_LOG_GAP, row, at] = s[_SUM_GAP + i] * per
+            out[BY_ALPHA, row, at] += (u * s[_SUM_GAP + i] + s[_SUM_GAPS + i]) * per
 
 
 @loop
 def _integrate_row(
     s: Floats, law: Floats, alpha: float, power: Floats, log_mu: Floats, log_h: Floats,
-    depth: float, out: Floats, row: int, kappa: float | None, spending: Spending | None,
-    rows: Floats | None,
+    depth: float, out: Floats, row: int, kappa: float | None, log_gaps: Floats | None,
+    spending: Spending | None, rows: Floats | None,
 ) -> None:  # fmt: skip
     moments, subjects = len(out) > 1, power.shape[1]
     first = alone_until = np.int64(0)  # a literal would be compiled for apart
@@ -322,6 +374,12 @@ def _integrate_row(
         for i in range(LANES):
             mu = exp(s[_LOG_MU + i]) if kappa is None else 0.0
             s[_MU + i] = mu if s[_LOG_MU + i] < LARGEST else np.nan
+        if log_gaps is not None:
+            s[_GAPS] = 0
+            for i in range(LANES):
+                s[_LOG_GAP + i] = log_gaps[row, np.uint64(first + min(i, n - 1))]
+                s[_GAP_FACTOR + i], s[_GAP_SLOPE + i], s[_GAP_BEND + i] = 1.0, 0.0, 0.0
+                s[_GAPS] += s[_LOG_GAP + i] != np.inf
         if spending is not None and rows is not None:
             costs.load(rows, spending, row, first, n)
             for i in range(LANES):
@@ -335,28 +393,38 @@ def _integrate_row(
             _write_derivatives(s, alpha, kappa, out, row, first, n)
             if spending is not None and rows is not None:
                 for i in range(LANES):
-                    s[_WEIGHT + i] = 1 / s[_SUM + i] if abs(s[_PEAK + i]) < np.inf else 0.0
-                costs.store_slopes(rows, spending, row, first, n, s[_WEIGHT : _WEIGHT + LANES])
+                    rows[costs.WEIGHT + i] = 1 / s[_SUM + i] if abs(s[_PEAK + i]) < np.inf else 0.0
+                costs.store_slopes(rows, spending, row, first, n)
         first += n
 
 
 @compiled(_nrt=True)  # it allocates, even for a caller that does not
 def integrate(
     laws: Floats, alphas: Floats, power: Floats, log_mu: Floats, log_h: Floats, depth: float,
-    out: Floats, kappas: Floats | None = None, spending: Spending | None = None,
+    out: Floats,
 ) -> None:  # fmt: skip
     """The log of the integral of exp(g), for each row's (a, b, c, d) and alpha and each subject.
 
-    `out` is (1, rows, subjects) for the value alone, or (8, rows, subjects) with its derivatives;
-    `kappas`, which are positive, add a ninth. Every integral must be finite. Neighbouring subjects
-    should be alike, as they share nodes. With `kappas` or `spending`, one out of reach is NaN.
+    `out` is (1, rows, subjects) for the value alone, or (8, rows, subjects) with its derivatives.
+    Every integral must be finite. Neighbouring subjects should be alike, as they share nodes.
     """
-    s = np.zeros(_SCRATCH)
+    s = np.zeros(_GAPS + 1)
     for row in range(len(laws)):
         given = s, laws[row], alphas[row], power, log_mu, log_h, depth, out, row
-        if spending is not None:
-            _integrate_row(*given, None, spending, costs.scratch(spending))
-        elif kappas is not None:
-            _integrate_row(*given, kappas[row], None, None)
-        else:
-            _integrate_row(*given, None, None, None)
+        _integrate_row(*given, None, None, None, None)
+
+
+@compiled()
+def integrate_extended(
+    laws: Floats, alphas: Floats, power: Floats, log_mu: Floats, log_h: Floats, depth: float,
+    out: Floats, kappas: Floats, log_gaps: Floats, spending: Spending | None, rows: Floats | None,
+) -> None:  # fmt: skip
+    """`integrate` with a positive kappa for each row, and two more derivatives.
+
+    A subject with no gap has an infinite one. `rows` is the scratch of `spending`. An integral that
+    this method cannot vouch for is NaN.
+    """
+    s = np.zeros(_GAPS + 1)
+    for row in range(len(laws)):
+        given = s, laws[row], alphas[row], power, log_mu, log_h, depth, out, row
+        _integrate_row(*given, kappas[row], log_gaps, spending, rows)

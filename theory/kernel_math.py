@@ -12,6 +12,7 @@ from numba import float64
 from numba.extending import intrinsic
 
 from ..model.compiled import compiled
+from ..model.symbols import Floats
 
 LANES = 32
 """This many subjects are worked on at once."""
@@ -47,6 +48,12 @@ fused: Any = _fused_intrinsic
 
 
 @inlined
+def lanes_of(scratch: Floats) -> range:
+    """`range(LANES)` for a short loop over two arrays, which a known length would leave scalar."""
+    return range(min(len(scratch), LANES))
+
+
+@inlined
 def polynomial(x: float, coefficients: tuple[float, ...]) -> float:
     total = 0.0
     for coefficient in coefficients:
@@ -78,6 +85,12 @@ def exp_rest(z: float) -> float:
     scale, r, rest = _exp_parts(z)
     whole = 0.0 if z < -700 else scale * (1 + r + rest)
     return rest if abs(z) < 0.34 else whole - 1 - z
+
+
+@inlined
+def expm1(z: float) -> float:
+    scale, r, rest = _exp_parts(z)
+    return -1.0 if z < -700 else scale * (r + rest) + (scale - 1)
 
 
 @inlined

@@ -89,7 +89,7 @@ class ClusterLikelihood(Likelihood):
         blocks = []
         with np.errstate(all="ignore"):
             for _, part, size in self._batches(values):
-                log_k = self._log_k(part, self._histories(part, size)) * self._weights
+                log_k = self._mix(part, self._histories(part, size))[0] * self._weights
                 mixed = log_k.reshape(size, -1, self._clusters, self._units // self._clusters)
                 dying = self._cluster_sums @ self._dying.terms.at(part, size).T
                 blocks.append(mixed.sum(axis=(1, 3)) + dying.T)

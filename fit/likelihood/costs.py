@@ -5,7 +5,7 @@ import numpy as np
 from ...events import Covariates, EventTable
 from ...model.process import Process
 from ...model.symbols import Floats
-from ...theory.kernel_costs import Spending, at_nodes
+from ...theory.kernel_costs import Spending, at_nodes, scratch
 from ..gradients import Gradient, Values
 from ..problem import cost_limit
 from .entangled import Entangled, bounded
@@ -50,15 +50,17 @@ class Costs(Entangled):
 
     def log(self, values: Values, subjects: Positions, u: Floats) -> Floats:
         total = np.empty((len(u), len(subjects), u.shape[1]))
-        at_nodes(self.spending(values, subjects, np.zeros(1)), np.ascontiguousarray(u), None, total)
+        spending = self.spending(values, subjects, np.zeros(1))
+        at_nodes(scratch(spending), spending, np.ascontiguousarray(u), None, total)
         return bounded(total)
 
     def pull_back(
-        self, values: Values, subjects: Positions, u: Floats, mass: Floats, gradient: Gradient
-    ) -> Floats:
+        self, values: Values, subjects: Positions, u: Floats, mass: Floats, gradient: Gradient,
+        by_place: bool = False,
+    ) -> Floats:  # fmt: skip
         weights, by_u = mass.sum(axis=2, keepdims=True), np.empty(mass.shape)
         spending = self.spending(values, subjects, weights[..., 0])
         shares = np.ascontiguousarray(mass / np.where(weights == 0, 1, weights))
-        at_nodes(spending, np.ascontiguousarray(u), shares, by_u)
+        at_nodes(scratch(spending), spending, np.ascontiguousarray(u), shares, by_u)
         self.collect(values, spending, gradient)
         return (by_u * mass).sum(axis=1)

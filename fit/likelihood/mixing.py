@@ -24,8 +24,15 @@ class Histories(NamedTuple):
     subject: NDArray[np.int64] | None = None
     """Whose events each unit has, or -1, where they do not come down to a count and mu."""
 
-    def take(self, units: NDArray[np.int64]) -> "Histories":
+    def take(self, units: NDArray[np.int64] | slice) -> "Histories":
         return Histories._make(None if x is None else x[..., units] for x in self)
+
+
+class Gaps(NamedTuple):
+    """For units that died within an interval, what it adds to log H, as (batch, gap)."""
+
+    units: NDArray[np.int64]
+    log_h: Floats
 
 
 class Mixed(NamedTuple):
@@ -56,6 +63,61 @@ class Unmixed:
     def draw(self, values: Values, histories: Histories, rng: np.random.Generator) -> Floats:
         """A frailty for each (batch, unit), from its law given the history."""
         return np.ones_like(histories.log_mu)
+
+    def mix_between(
+        self,
+        values: Values,
+        histories: Histories,
+        gaps: Gaps,
+        weights: Floats,
+        gradient: Gradient | None = None,
+    ) -> tuple[Mixed, Floats | None]:
+        """`mix` where some units died in gaps, and the derivative by the log of each gap.
+
+        Such a unit's K is the difference of K at the two ends, and needs every digit of both.
+        """
+        at, ends = gaps.units, _ends(histories, gaps)
+        if not len(at):
+            return self.mix(values, histories, weights, gradient), gaps.log_h
+        log_k = self.mix(values, histories, 0 * weights).log_k
+        survival = self.mix(values, ends, 0 * ends.events).log_k - log_k[:, at]
+        log_k[:, at] += np.log(-np.expm1(survival))
+        if gradient is None:
+            return Mixed(log_k), None
+        odds, shares = 1 / np.expm1(-survival), np.ones_like(log_k)
+        shares[:, at] += odds
+        first = self.mix(values, histories, weights * shares, gradient)
+        last = self.mix(values, ends, -weights[..., at] * odds, gradient)
+        by_log_mu, by_log_h = shares * first.by_log_mu, shares * first.by_log_h
+        by_end = -odds * last.by_log_h
+        by_log_mu[:, at] -= odds * last.by_log_mu
+        by_log_h[:, at] += by_end * np.exp(histories.log_h[:, at] - ends.log_h)
+        return Mixed(log_k, by_log_mu, by_log_h), by_end * np.exp(gaps.log_h - ends.log_h)
+
+    def draw_between(
+        self, values: Values, histories: Histories, gaps: Gaps, rng: np.random.Generator
+    ) -> Floats:
+        """`draw`, once the cumulative hazard at each death in a gap has been drawn by inversion."""
+        before, after = histories.take(gaps.units), _ends(histories, gaps)
+
+        def log_k(log_h: Floats) -> Floats:
+            return self.mix(values, before._replace(log_h=log_h), 0 * before.events).log_k
+
+        share = rng.random(before.log_h.shape)
+        first, last = log_k(before.log_h), log_k(after.log_h)
+        target = np.logaddexp(first + np.log(share), last + np.log1p(-share))
+        low, high = np.maximum(before.log_h, after.log_h - 500), after.log_h
+        for _ in range(32):
+            later = log_k(middle := (low + high) / 2) > target
+            low, high = np.where(later, middle, low), np.where(later, high, middle)
+        log_h, deaths = histories.log_h.copy(), histories.deaths.copy()
+        log_h[:, gaps.units], deaths[gaps.units] = high, 1
+        return self.draw(values, histories._replace(deaths=deaths, log_h=log_h), rng)
+
+
+def _ends(histories: Histories, gaps: Gaps) -> Histories:
+    starts = histories.take(gaps.units)
+    return starts._replace(log_h=np.logaddexp(starts.log_h, gaps.log_h))
 
 
 class StandardMixing(Unmixed):

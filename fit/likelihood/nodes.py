@@ -1,6 +1,6 @@
 """The general route to the frailty integral: a sum over nodes that many subjects share.
 
-The exponent is then one matrix product. A subject's grid is refined until the sum is accurate.
+A subject's grid is refined until the sum is accurate.
 """
 
 import math
@@ -11,6 +11,7 @@ import numpy as np
 
 from ...model.symbols import Floats, Formula
 from ..gradients import Gradient, Values, pull_back, stacked
+from . import node_loops as loops
 from .entangled import Entangled
 from .laws import Law
 from .mixing import Histories, Mixed, Unmixed
@@ -18,8 +19,8 @@ from .risk import Positions
 
 _REACH, _FIRST_STEP, _FINEST_STEP = 9.0, 0.36, 1e-5
 _MAX_NODES = 5000
-_PROBE = 0.8 * math.pi
-"""The trapezoid rule's error is the terms' Fourier transform at 2 pi. This frequency bounds it."""
+_ENTANGLED_CELLS, _KEPT_CELLS = 40_000, 150_000
+"""Arrays over (batch, unit, node) are cut to these sizes, which stay in the processor's cache."""
 
 
 class _Sum(NamedTuple):
@@ -29,9 +30,12 @@ class _Sum(NamedTuple):
     u: Floats
     """The nodes, as (batch, node)."""
     terms: Floats
+    """Empty unless asked for."""
     total: Floats
     log_k: Floats
-    grid: "_Grid"
+    span: Floats
+    """The lowest and the highest x that matter, as (2, batch, unit)."""
+    step: float
 
 
 class _Grid(NamedTuple):
@@ -56,7 +60,7 @@ class NodeMixing(Unmixed):
         depth: float,
     ) -> None:
         self._law, self._powers, self._entangled = law, (event_power, alpha), entangled
-        self._depth, self._cells = depth, 30_000 if entangled else 100_000
+        self._depth = depth
 
     def mix(
         self,
@@ -70,9 +74,9 @@ class NodeMixing(Unmixed):
         weights = np.hstack([weights, -weights.sum(axis=1, keepdims=True)])
         log_k, by_log_mu, by_log_h = np.full((3, *histories.log_mu.shape), np.nan)
         powers, by_powers = stacked(self._powers, values, size), np.zeros((size, 2))
-        for part in self._sums(values, histories, powers, np.zeros((size, 1))):
+        for part in self._sums(values, histories, powers, np.zeros((size, 1)), bool(gradient)):
             log_k[:, part.units] = part.log_k
-            if gradient is None:
+            if not gradient:
                 continue
             own, u = histories.take(part.units), part.u[:, None]
             growth = _exp(powers[..., None] * u)
@@ -88,7 +92,9 @@ class NodeMixing(Unmixed):
             by_place = (excess * powers[..., None]).sum(axis=1)
             if self._entangled:
                 mass = part.terms * share.transpose(0, 2, 1)
-                by_place += self._entangled.pull_back(values, own.subject, part.u, mass, gradient)
+                by_place += self._entangled.pull_back(
+                    values, own.subject, part.u, mass, gradient, bool(self._law.places)
+                )
             atoms = by_place[:, by_place.shape[1] - len(self._law.places) :]
             self._law.pull_back(values, part.u, by_weight, atoms, gradient)
         if gradient is not None:
@@ -102,97 +108,103 @@ class NodeMixing(Unmixed):
         # Any shift of the grid gives the same sum, so a node of a randomly shifted one is exact.
         size, drawn = len(histories.log_mu), np.full_like(histories.log_mu, np.nan)
         powers = stacked(self._powers, values, size)
-        for part in self._sums(values, histories, powers, rng.random((size, 1))):
+        for part in self._sums(values, histories, powers, rng.random((size, 1)), True):
             level = rng.random(part.total.shape) * part.total
             node = (part.terms[..., :-1].cumsum(axis=2) < level[..., None]).sum(axis=2)
             drawn[:, part.units] = np.exp(np.take_along_axis(part.u, node, 1)) + 0 * part.log_k
         return drawn
 
     def _sums(
-        self, values: Values, histories: Histories, powers: Floats, shift: Floats
+        self, values: Values, histories: Histories, powers: Floats, shift: Floats, keep: bool
     ) -> Iterator[_Sum]:
         """Every unit once, on the grid u = centre + width sinh(x). Failures have log_k NaN."""
         size, count = histories.log_mu.shape
         centre, width = self._law.frame(values, size)
         power = powers @ np.stack([histories.events, histories.deaths])
-        minus = [-_exp(histories.log_mu), -_exp(histories.log_h)]
-        rows = np.stack([power, *minus, np.ones_like(power)], axis=2)
+        rows = np.stack([power, -_exp(histories.log_mu), -_exp(histories.log_h)], axis=1)
         reach = 0 if self._law.log_density is None else _REACH
+        cells = (_ENTANGLED_CELLS if self._entangled else _KEPT_CELLS if keep else 1e12) / size
 
         def whole(units: Positions) -> list[_Grid]:
-            groups = self._groups(units, size * 2 * _REACH / _FIRST_STEP)
-            return [_Grid(group, -reach, reach, _FIRST_STEP) for group in groups]
+            return _grids(
+                units, np.full(len(units), -reach), np.full(len(units), reach), _FIRST_STEP, cells
+            )
 
-        alike = size > 2 and reach
-        waiting = self._guesses(values, histories, powers) if alike else whole(np.arange(count))
+        if size > 2 and reach:
+            waiting = self._guesses(values, histories, powers, cells)
+        else:
+            waiting = whole(np.arange(count))
         while waiting:
-            units, low, high, step, guessed = used = waiting.pop()
+            units, low, high, step, guessed = waiting.pop()
             grid = math.ceil((high - low) / step + 1) if reach else 0
             x = low + step * (np.arange(grid) + shift)
             u, log_weights = self._law.nodes(
                 values, centre + width * np.sinh(x), step * width * np.cosh(x)
             )
             columns = u[:, None], _exp(powers[..., None] * u[:, None]), log_weights[:, None]
-            terms = rows[:, units] @ np.concatenate(columns, axis=1)
             if self._entangled:
-                terms += self._entangled.log(values, histories.take(units).subject, u)
-            top = terms.max(axis=2)
-            terms -= top[..., None]
-            np.exp(terms, out=terms)
-            angle, probes = _PROBE * np.arange(grid), np.ones((3, u.shape[1]))
-            probes[1:, :grid], probes[1:, grid:] = (np.cos(angle), np.sin(angle)), 0
-            total, real, imaginary = np.moveaxis(terms @ probes.T, 2, 0)
-            rough = np.hypot(real, imaginary) > math.exp(-self._depth / 2.5) * total
+                terms = self._entangled.log(values, histories.take(units).subject, u)
+            else:
+                terms = np.empty((size, len(units), u.shape[1] * keep))
+            out = np.empty((loops.EDGE + 1, size, len(units)))
+            given = rows.take(units, axis=2), np.concatenate(columns, axis=1), grid
+            loops.add_nodes(*given, float(self._depth), terms, bool(self._entangled), keep, out)
+            top, total, edge = out[loops.TOP], out[loops.TOTAL], out[loops.EDGE]
+            span = low + step * (out[[loops.FIRST, loops.LAST]] + shift)
+            rough = out[loops.RIPPLE] > math.exp(-self._depth / 2.5) * total
             short = np.zeros(len(units), bool)
             if guessed:
-                ends = terms[..., [0, grid - 1]].max(axis=2)
-                short = ~((ends < math.exp(3 - self._depth)) & (top > -1e299)).all(axis=0)
+                short = ~((edge < math.exp(3 - self._depth)) & (top > -1e299)).all(axis=0)
                 waiting += whole(units[short])
             elif step == _FIRST_STEP and grid:
-                top[terms[..., [0, grid - 1]].max(axis=2) > 1e-10] = np.nan
+                top[edge > 1e-10] = np.nan
             rough &= np.isfinite(top)
             if step < _FINEST_STEP or grid > _MAX_NODES:
                 top[rough], rough[:] = np.nan, False
             again = rough.any(axis=0) & ~short
             if (done := ~(again | short)).any():
-                kept = slice(None) if done.all() else done
-                log_k = (top + np.log(total))[:, kept]
-                yield _Sum(units[kept], u, terms[:, kept], total[:, kept], log_k, used)
+                at = slice(None) if done.all() else done
+                kept, log_k = terms[:, at] if keep else terms[..., :0], (top + np.log(total))[:, at]
+                yield _Sum(units[at], u, kept, total[:, at], log_k, span[..., at], step)
             if again.any():
-                heights = np.fmax.reduce(terms[..., :grid], axis=0)[again]
+                valid = np.isfinite(total[:, again])
+                lows = span[0][:, again].min(axis=0, where=valid, initial=np.inf) - step
+                highs = span[1][:, again].max(axis=0, where=valid, initial=-np.inf) + step
                 finer = step / (4 if step == _FIRST_STEP else 2)
-                order = np.argsort(heights.argmax(axis=1))
-                matters = heights > math.exp(-self._depth)
-                nodes = (matters.sum(axis=1).mean() + 2) * step / finer
-                for group in self._groups(order, size * nodes):
-                    span = x[:, matters[group].any(axis=0)]
-                    waiting.append(
-                        _Grid(units[again][group], span.min() - step, span.max() + step, finer)
-                    )
+                waiting += _grids(units[again], lows, highs, finer, cells)
 
-    def _guesses(self, values: Values, histories: Histories, powers: Floats) -> list[_Grid]:
+    def _guesses(
+        self, values: Values, histories: Histories, powers: Floats, cells: float
+    ) -> list[_Grid]:
         """The grids that suit the first member, with a margin. They save the others the search."""
         first = histories._replace(log_mu=histories.log_mu[:1], log_h=histories.log_h[:1])
         own = {name: value[:1] for name, value in values.items()}
         low, high, steps = np.empty((3, len(histories.events)))
-        for part in self._sums(own, first, powers[:1], np.zeros((1, 1))):
-            grid = part.terms[0, :, : part.u.shape[1] - len(self._law.places)]
-            matters, (_, start, _, step, _) = grid > math.exp(-self._depth), part.grid
-            low[part.units] = start + step * matters.argmax(axis=1)
-            high[part.units] = start + step * (grid.shape[1] - 1 - matters[:, ::-1].argmax(axis=1))
-            steps[part.units] = np.where(np.isnan(part.log_k[0]), _FIRST_STEP / 4, step)
+        for part in self._sums(own, first, powers[:1], np.zeros((1, 1)), False):
+            failed = np.isnan(part.log_k[0])
+            low[part.units], high[part.units] = np.where(
+                failed, [[-_REACH], [_REACH]], part.span[:, 0]
+            )
+            steps[part.units] = np.where(failed, _FIRST_STEP / 4, part.step)
         margin, found = 0.05 * (high - low) + steps, []
-        low, high = low - margin, high + margin
         for step in np.unique(steps):
-            units = np.flatnonzero(steps == step)
-            units = units[np.argsort((low + high)[units])]
-            groups = self._groups(units, len(powers) * (high - low)[units].mean() / step)
-            found += [_Grid(x, low[x].min(), high[x].max(), step, guessed=True) for x in groups]
+            at = np.flatnonzero(steps == step)
+            found += _grids(at, (low - margin)[at], (high + margin)[at], step, cells, guessed=True)
         return found
 
-    def _groups(self, units: Positions, cells_each: float) -> list[Positions]:
-        most = max(1, int(self._cells / cells_each))
-        return np.array_split(units, math.ceil(len(units) / most)) if len(units) else []
+
+def _grids(
+    units: Positions, low: Floats, high: Floats, step: float, cells: float, guessed: bool = False
+) -> list[_Grid]:
+    """Grids over these ranges. Like ranges share one, of about so many (unit, node) `cells`."""
+    if not len(units):
+        return []
+    order, nodes = np.argsort(low + high, kind="stable"), (high - low).mean() / step + 1
+    # Narrow ranges that lie far apart would make a long grid, mostly wasted.
+    spread = (high.max() - low.min()) / step / max(4 * nodes, 200)
+    count = min(len(units), math.ceil(max(len(units) * nodes / cells, spread)))
+    groups = np.array_split(order, count)
+    return [_Grid(units[x], low[x].min(), high[x].max(), step, guessed) for x in groups]
 
 
 def _exp(x: Floats) -> Floats:

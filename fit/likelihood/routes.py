@@ -13,7 +13,7 @@ from ...model.errors import InputError
 from ...model.frailties import power_form
 from ...model.process import Process
 from ...model.symbols import FRAILTY, TIME, Floats, Formula
-from ...theory.kernel import standard_form
+from ...theory.kernel import FULL_DEPTH, standard_form
 from ...theory.transforms import refusal
 from ..problem import VARIANCE, Problem
 from .costs import Costs
@@ -32,8 +32,13 @@ _SIGN, _AMOUNT, _BEGUN, _START = (
 
 
 def mixing_for(
-    problem: Problem, parts: list[Part], entangled: Entangled | None, depth: float
+    problem: Problem,
+    parts: list[Part],
+    entangled: Entangled | None,
+    depth: float,
+    gaps: bool = False,
 ) -> Unmixed:
+    """With `gaps`, some deaths lie within intervals."""
     density = None if problem.fixed.get(VARIANCE) == 0 else problem.model.definition.density
     if density is None and not entangled:
         return Unmixed()
@@ -45,9 +50,9 @@ def mixing_for(
             raise refusal(problem.model)
         return TransformMixing(form, known == 1)
     form = None if density is None else standard_form(density)
-    if form and not entangled and power == 1:
+    if form and not entangled and power == 1 and not gaps:
         return StandardMixing(form, alpha, depth)
-    general = NodeMixing(law_of(density), alpha, power, entangled, depth)
+    general = NodeMixing(law_of(density), alpha, power, entangled, FULL_DEPTH if gaps else depth)
     if form and (not entangled or isinstance(entangled, Costs)):
         return ExtendedMixing(form, alpha, entangled or power, general, depth)
     return general

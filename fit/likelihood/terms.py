@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from ...model.symbols import TIME, Floats, Formula, compute, compute_all
-from ..gradients import Gradient, Values, crossed, derivatives, pull_back, stacked
+from ..gradients import Gradient, Values, crossed, derivatives, hoisted, pull_back, stacked
 from .integrals import Cumulative
 
 
@@ -33,16 +33,9 @@ def _separate(formula: Formula, columns: frozenset[str]) -> _Parts:
             linear[basis] = linear.get(basis, 0) + coefficient
         else:
             rest += term
-    hoisted: dict[Formula, Formula] = {}
-
-    def hoist(part: Formula) -> Formula:
-        if isinstance(part, sp.Expr) and part.free_symbols and part.free_symbols <= data:
-            return hoisted.setdefault(part, sp.Symbol(f"column {len(hoisted)}", real=True))
-        return part.func(*map(hoist, part.args)) if part.args else part
-
-    rest = hoist(rest)
+    rest, parts = hoisted(rest, data)
     return _Parts(
-        tuple(linear.values()), tuple(linear), rest, {s.name: x for x, s in hoisted.items()}
+        tuple(linear.values()), tuple(linear), rest, {s.name: x for s, x in parts.items()}
     )
 
 
@@ -73,8 +66,8 @@ class Terms:
         self._bases = np.ascontiguousarray(stacked(parts.bases, columns, rows).T)
         self._sums = self._bases.sum(axis=1)
         self._unused = np.flatnonzero(~self._bases.any(axis=1))
-        hoisted = compute_all(tuple(parts.hoisted.values()), columns)
-        self._columns = dict(zip(parts.hoisted, hoisted, strict=True))
+        found = compute_all(tuple(parts.hoisted.values()), columns)
+        self._columns = dict(zip(parts.hoisted, found, strict=True))
 
     @property
     def is_linear(self) -> bool:
