@@ -28,7 +28,7 @@ class Spending(NamedTuple):
     """Rows of costs, for a batch of parameter values. Slopes are added to the last two."""
 
     first: NDArray[np.int64]
-    count: NDArray[np.int64]
+    lengths: NDArray[np.int64]
     """The rows of each unit."""
     cost: Floats
     """0 stands for any cost under `limit`."""
@@ -71,7 +71,7 @@ def _stirling(a: float) -> tuple[float, float, float]:
 
 
 def scratch(spending: Spending) -> Floats:
-    return np.empty(_HEAD + _BLOCK * spending.count.max(initial=0))
+    return np.empty(_HEAD + _BLOCK * spending.lengths.max(initial=0))
 
 
 @loop
@@ -89,12 +89,12 @@ def load(rows: Floats, spending: Spending, member: int, first: int, n: int) -> N
     log_precision, limit = math.log(precision), spending.limit
     for i in range(_HEAD):
         rows[i] = 0.0
-    rows[_ROWS], rows[_X_LIMIT] = _most(spending.count[first : first + n]), precision * limit
+    rows[_ROWS], rows[_X_LIMIT] = _most(spending.lengths[first : first + n]), precision * limit
     for r in range(int(rows[_ROWS])):
         own = rows[_HEAD + r * _BLOCK :]
         for i in range(LANES):
             unit = first + min(i, n - 1)
-            if r < spending.count[unit]:
+            if r < spending.lengths[unit]:
                 at = spending.first[unit] + r
                 own[_SHAPE + i], own[_COST + i] = log_shapes[at], spending.cost[at]
             else:
@@ -213,7 +213,7 @@ def store_slopes(rows: Floats, spending: Spending, member: int, first: int, n: i
         if per == 0:
             continue
         weight, slope = spending.weights[member, first + i], rows[_SUM_RISE + i] * per
-        for r in range(spending.count[first + i]):
+        for r in range(spending.lengths[first + i]):
             at = spending.first[first + i] + r
             mean = rows[_HEAD + r * _BLOCK + _SUM_SLOPE + i] * per
             by_log_shape[at] += weight * (mean + (spending.cost[at] > 0))

@@ -29,7 +29,7 @@ class Entangled:
     def __init__(self, *sets: Rows) -> None:
         self._sets = sets
 
-    def log(self, values: Values, subjects: Positions, u: Floats) -> Floats:
+    def log(self, values: Values, subjects: Any, u: Floats) -> Floats:
         """As (batch, subject, node). Subject -1 has no rows."""
         total = np.zeros((len(u), len(subjects), u.shape[1]))
         for core, _, given, unit in self._gathered(values, subjects, u):
@@ -37,7 +37,7 @@ class Entangled:
         return bounded(total)
 
     def pull_back(
-        self, values: Values, subjects: Positions, u: Floats, mass: Floats, gradient: Gradient,
+        self, values: Values, subjects: Any, u: Floats, mass: Floats, gradient: Gradient,
         by_place: bool = False,
     ) -> Floats:  # fmt: skip
         """Add the gradient of the sum of `mass` times `log`. Return its slope by u, if asked."""

@@ -1,6 +1,6 @@
 """Integrating the frailty out of each subject's likelihood, and drawing it back in."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,8 +39,8 @@ class Mixed(NamedTuple):
     """log K for each (batch, unit), and if asked for its derivatives by log mu and log H."""
 
     log_k: Floats
-    by_log_mu: Floats | None = None
-    by_log_h: Floats | None = None
+    by_log_mu: Any = None
+    by_log_h: Any = None
 
 
 class Unmixed:

@@ -87,3 +87,18 @@ def test_derivatives_match_differences():
     subjects = points[:, 2:3], points[:, :1], points[:, 1:2]
     out = log_integrals(laws, points[:, 3], *subjects, derivatives=True)[..., 0]
     np.testing.assert_allclose(out[1:, 0], (out[0, 1:8] - out[0, 8:]) / 2e-5, atol=1e-8)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("alpha", [-1, 1.3])
+def test_an_extreme_subject_leaves_its_neighbours_alone(family, alpha):
+    form, values, mu = form_of(family), {"variance": 0.5}, np.array([0.5, 1e80, 2, 1e12])
+    together = log_kernel(form, values, 1, mu, 0.3, alpha)
+    alone = [log_kernel(form, values, 1, x, 0.3, alpha) for x in mu]
+    np.testing.assert_allclose(together, alone, rtol=1e-13, equal_nan=False)
+
+
+def test_a_peak_narrower_than_rounding_has_its_height():
+    # Against exp(-mu w - H / w), whose top is at -2 sqrt(mu H), the law hardly counts.
+    found = log_kernel(form_of("lognormal"), {"variance": 0.5}, 1, 1e80, 4, -1)
+    assert found == pytest.approx(-4e40, rel=1e-12)
