@@ -1,13 +1,14 @@
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from recurra import model, verify
+from recurra import model, sim, verify
 from recurra.verify.calibration import uniformity
 from recurra.verify.calibration.faults import FAULTS
-from recurra.verify.calibration.parametric import our_sampler
+from recurra.verify.calibration.parametric import ParametricExperiment
 
 POISSON = {
     "kind": "mpp",
@@ -56,11 +57,58 @@ def test_power_matches_simulated_normal_posteriors():
 
 
 def test_a_users_exact_sampler_holds_and_a_narrow_one_is_refuted():
-    right = verify.calibrate(POISSON, 150, n=20, sampler=conjugate, false_alarm=1e-6)
+    right = verify.calibrate(POISSON, 300, n=20, sampler=conjugate, false_alarm=1e-6)
     wrong = verify.calibrate(POISSON, 150, n=20, sampler=lambda *x: conjugate(*x, narrowing=0.3))
     assert (right.verdict, wrong.verdict) == ("holds", "refuted")
     assert right.contraction["recurrent.baseline.rate"] > 0.9
     assert abs(right.contraction["frailty.variance"]) < 0.5
+
+
+def test_too_few_replicates_confirm_nothing():
+    result = verify.calibrate(POISSON, 40, n=20, sampler=conjugate)
+    assert result.verdict == "inconclusive"
+    assert "could miss a shift of 0.5 posterior SD: run 200 or more" in result.summary
+    assert uniformity.power(result.threshold, 150, 99, 0.5) < 0.9
+    assert uniformity.power(result.threshold, 200, 99, 0.5) > 0.9
+    assert verify.calibrate(POISSON, 40, n=20, sampler=conjugate, tolerance=1.5).passed
+    with pytest.raises(model.InputError, match="tolerance = 0"):
+        verify.calibrate(POISSON, tolerance=0)
+
+
+def test_a_model_without_frailty_needs_no_draws_of_a_variance():
+    rate = "recurrent.baseline.rate"
+    plain = {key: POISSON[key] for key in ("kind", "recurrent", "design")}
+    plain["priors"] = {rate: POISSON["priors"][rate]}
+    result = verify.calibrate(
+        plain, 40, n=20, sampler=lambda *x: {rate: conjugate(*x)[rate]}, tolerance=1.5
+    )
+    assert (result.verdict, list(result.priors)) == ("holds", [rate])
+    assert "no frailty" in result.title
+    assert not verify.calibrate(plain, 2, n=20).failures
+    assert "frailty.variance" in verify.calibrate(plain | {"priors": POISSON["priors"]}, 1).ranks
+
+
+def test_only_the_data_decide_whether_they_are_drawn_again():
+    """Everyone dies at once, but a billion points would follow before censoring."""
+    priors = {"recurrent.baseline.rate": {"family": "uniform", "low": 1e9, "high": 2e9}}
+    priors["terminal.ratio"] = {"family": "uniform", "low": 1, "high": 2}
+    li = model.load(POISSON | {"kind": "li", "terminal": {"ratio": 1}, "priors": priors})
+    with pytest.raises(sim.SizeError):
+        sim.simulate(li.with_values({"recurrent.baseline.rate": 1e9}), 20, latent=True)
+    assert ParametricExperiment(li, 20).usable_data(1)[0] == 0
+
+
+@pytest.mark.parametrize("example", ["survival", "shared", "competing", "multistate"])
+def test_other_kinds_are_calibrated(example):
+    file = Path(__file__).parents[2] / f"examples/{example}.toml"
+    result = verify.calibrate(file, 25, n=40, false_alarm=1e-6, tolerance=2)
+    assert result.passed, result.summary
+
+
+def test_subjects_who_make_no_visit_do_not_turn_their_data_down(gmpp):
+    design = gmpp.to_mapping()["design"] | {"visits": [3, 5]}
+    _, (_, table) = ParametricExperiment(gmpp.replace(design=design), 100).usable_data(1)
+    assert (table.exit == 0).any()
 
 
 def test_broken_fits_are_all_accounted_for():
@@ -89,7 +137,7 @@ def test_ranks_do_not_depend_on_the_workers():
 @pytest.mark.parametrize("family", ["gamma", "lognormal", "inverse_gaussian"])
 def test_our_sampler_passes_a_small_calibration(gmpp, family):
     changed = gmpp.replace(frailty={"family": family, "variance": 1})
-    result = verify.calibrate(changed, 25, n=30, sampler=our_sampler, false_alarm=1e-6)
+    result = verify.calibrate(changed, 25, n=30, false_alarm=1e-6, tolerance=2)
     assert result.verdict == "holds", result.summary
 
 

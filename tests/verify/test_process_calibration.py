@@ -26,7 +26,7 @@ def test_a_planted_fault_is_caught(entry):
 
 def test_calibration_about_a_users_posterior(gmpp):
     posterior = fit.bayes(sim.simulate(gmpp, 60), "gmpp", "x")
-    result = verify.calibrate(gmpp, 20, n=30, posterior=posterior, false_alarm=1e-6)
+    result = verify.calibrate(gmpp, 20, n=30, posterior=posterior, false_alarm=1e-6, tolerance=2)
     assert result.verdict == "holds", result.summary
     with pytest.raises(model.InputError, match="a law for x"):
         verify.calibrate(gmpp.replace(design={"horizon": 5}), 20, posterior=posterior)

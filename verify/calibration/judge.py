@@ -14,7 +14,8 @@ from . import uniformity
 from .experiment import DRAWS, Experiment, Replicate
 
 MAX_REPLICATES = 1_000_000
-MIN_RANKED = 20
+TOLERANCE = 0.5
+"""In posterior SDs. A shift of this size brings a 95% interval's coverage down to 92%."""
 MAX_FAILED_SHARE = 0.01
 """A failure depends on the data alone, so it biases no rank, but it leaves those data untested."""
 _PANELS_PER_CHART = 12
@@ -30,8 +31,12 @@ def run_experiment(
     false_alarm: float,
     jobs: Jobs = 1,
     progress: Progress = silent,
+    tolerance: float = TOLERANCE,
 ) -> CalibrationResult:
-    """A correct sampler is refuted with probability at most `false_alarm`."""
+    """A correct sampler is refuted with probability at most `false_alarm`.
+
+    It holds only if the run would have caught a shift of `tolerance` SDs nine times in ten.
+    """
     count = whole_number("replicates", replicates, 1, MAX_REPLICATES)
     seeds = [child_seed(seed, "calibration", index) for index in range(count)]
     done = list(run_tasks(experiment.replicate, seeds, jobs, id, progress, key=str))
@@ -41,7 +46,7 @@ def run_experiment(
     }
     p_values = {name: uniformity.p_value(some, DRAWS) for name, some in ranks.items()}
     threshold = false_alarm / max(len(ranks), 1)
-    verdict, finding = _verdict(p_values, threshold, len(ranked), count)
+    verdict, finding = _verdict(p_values, threshold, len(ranked), count, tolerance)
     rejected = sum(replicate.rejected for replicate in done)
     accounts = (
         f"Of {count:,} replicates, {len(ranked):,} were ranked and {count - len(ranked):,} failed; "
@@ -73,7 +78,7 @@ def run_experiment(
 
 
 def _verdict(
-    p_values: Mapping[str, float], threshold: float, ranked: int, requested: int
+    p_values: Mapping[str, float], threshold: float, ranked: int, requested: int, tolerance: float
 ) -> tuple[Verdict, str]:
     worst = min(p_values, key=p_values.__getitem__, default="")
     if off := [name for name, p in p_values.items() if p <= threshold]:
@@ -83,12 +88,27 @@ def _verdict(
         )
     if requested - ranked > math.ceil(MAX_FAILED_SHARE * requested):
         return Verdict.INCONCLUSIVE, f"More than {MAX_FAILED_SHARE:.0%} of the fits failed."
-    if ranked < MIN_RANKED:
-        return Verdict.INCONCLUSIVE, f"Fewer than {MIN_RANKED} replicates can show almost nothing."
+    if not ranked:
+        return Verdict.INCONCLUSIVE, "No fit gave ranks."
+    if not uniformity.catches(threshold, ranked, DRAWS, shift=tolerance):
+        return Verdict.INCONCLUSIVE, (
+            f"No error was found, but so few replicates could miss a shift of {tolerance:g} "
+            f"posterior SD: run {_enough(threshold, ranked, tolerance):,} or more."
+        )
     return Verdict.HOLDS, (
         f"The ranks of all {len(p_values)} quantities stay inside their bands; the smallest "
-        f"p-value is {p_values[worst]:.2g}, against a threshold of {threshold:.2g}."
+        f"p-value is {p_values[worst]:.2g}, against a threshold of {threshold:.2g}. A shift of "
+        f"{tolerance:g} posterior SD would have shown."
     )
+
+
+def _enough(threshold: float, too_few: int, tolerance: float) -> int:
+    """A round number of replicates that catches the shift."""
+    rounded = (x * 10**power for power in range(5) for x in (10, 15, 20, 25, 30, 40, 50, 70))
+    enough = (
+        n for n in rounded if n > too_few and uniformity.catches(threshold, n, DRAWS, tolerance)
+    )
+    return next(enough, MAX_REPLICATES)
 
 
 def _contraction(ranked: Sequence[Replicate]) -> dict[str, float]:
@@ -101,7 +121,7 @@ def _contraction(ranked: Sequence[Replicate]) -> dict[str, float]:
 
 
 def _detectable(threshold: float, ranked: int) -> str:
-    if ranked < MIN_RANKED:
+    if not (ranked and uniformity.catches(threshold, ranked, DRAWS, uniformity.GROSS_SHIFT)):
         return "Too few replicates were ranked to catch any but the grossest error."
     shift, narrowing = uniformity.detectable(threshold, ranked, DRAWS)
     return (

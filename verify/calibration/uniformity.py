@@ -11,6 +11,7 @@ from scipy import special, stats
 from ...model.symbols import Floats
 
 Counts = NDArray[np.int64]
+GROSS_SHIFT = 2.0
 
 
 def levels(draws: int) -> Floats:
@@ -80,9 +81,14 @@ def power(false_alarm: float, n: int, draws: int, shift: float = 0, width: float
     return 1 - _chance_within(*band(false_alarm, n, draws), n, np.minimum(shares, 1))
 
 
+def catches(false_alarm: float, n: int, draws: int, shift: float = 0, width: float = 1) -> bool:
+    """Whether one quantity shows this error nine times in ten."""
+    return power(false_alarm, n, draws, shift, width) >= 0.9
+
+
 @lru_cache(maxsize=64)
 def detectable(false_alarm: float, n: int, draws: int) -> tuple[float, float]:
-    """The least shift in SDs, and share too narrow, that one quantity shows 9 times in 10."""
+    """The least shift in SDs, and share too narrow, that a run `catches`."""
 
     def least(is_caught: Callable[[float], bool], high: float) -> float:
         low = 0.0
@@ -92,6 +98,6 @@ def detectable(false_alarm: float, n: int, draws: int) -> tuple[float, float]:
         return high
 
     return (
-        least(lambda shift: power(false_alarm, n, draws, shift=shift) >= 0.9, 4),
-        least(lambda share: power(false_alarm, n, draws, width=1 - share) >= 0.9, 1),
+        least(lambda shift: catches(false_alarm, n, draws, shift=shift), GROSS_SHIFT),
+        least(lambda share: catches(false_alarm, n, draws, width=1 - share), 1),
     )
