@@ -8,7 +8,8 @@ from ...model.symbols import Floats
 from ..objective import LogLikelihood
 from ..optimise import Peak
 from ..problem import ALPHA, IDLE_WITHOUT, VARIANCE
-from .search import moved
+from .search import FINE
+from .starts import moved
 
 AT_ZERO = "at the boundary"
 UNIDENTIFIED = "unidentified"
@@ -16,6 +17,8 @@ INFINITE = "no finite estimate"
 NOT_REACHED = "no maximum reached"
 
 _SETTLED = 1e-7
+_CREEPING = 5e-3
+"""A climb that never ends is on a bent ridge, whose flanks feign up to this much curvature."""
 _LEVEL = 1e-5
 """Under this curvature, an error would be 300 times a coordinate's natural range."""
 
@@ -32,8 +35,12 @@ class Ending(NamedTuple):
 def judge(objective: LogLikelihood, peak: Peak) -> Ending:
     names = objective.problem.names
     sizes, directions = np.linalg.eigh(peak.curvature)
-    noise = _LEVEL + 1e-10 * np.abs(sizes).max(initial=0)
+    noise = (_LEVEL if peak.gap < FINE else _CREEPING) + 1e-10 * np.abs(sizes).max(initial=0)
     curved = sizes > noise
+    # Rounding can feign a slight curvature, so a peak must also fall away on both sides.
+    for at in np.flatnonzero(curved & (sizes < _CREEPING)):
+        beside = objective(peak.z + np.outer([1, -1], directions[:, at]))
+        curved[at] = peak.value - beside.max() > sizes[at] / 10
     covariance = directions[:, curved] / sizes[curved] @ directions[:, curved].T
     if peak.gap > _SETTLED or (sizes < -noise).any():
         message = _not_reached(objective, peak)

@@ -1,6 +1,6 @@
 """Finding the highest point of a likelihood that may have several peaks, ridges and edges."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -9,37 +9,43 @@ from ...model.errors import InputError
 from ...model.symbols import Floats
 from ..gradients import Values
 from ..objective import LogLikelihood
-from ..optimise import Peak, climb
-from ..problem import ALPHA, VARIANCE
+from ..optimise import Peak, climb, climbs
+from ..problem import ALPHA
+from .starts import Starts
 
 ROUGH, FINE = 1e-4, 1e-10
 """The gaps at which climbs stop: to compare peaks, and to report one."""
-_SHARP = 0.4
-"""A peak is trusted alone if no coordinate but the baselines' and effects' has a larger error."""
-_TRIALS = [(1.5, 1.0), (5.0, 0.15), (30.0, 0.003)]
-"""Sizes of alpha, each with a variance. The last is on the ridge where death alone is frail."""
+_DIRECT = 8
+"""A climb with more steps than this crossed ground that is far from quadratic."""
+_CERTAIN, _SHARP = 0.2, 0.4
+"""Errors of the bent coordinates: under which a peak stands alone, or needs few rivals."""
+_NO_GAIN = 0.003
 
 
 def highest(objective: LogLikelihood, guess: Floats | None = None) -> Peak:
-    """The best of one climb or, unless that ends on a sharp peak, of several."""
-    search = _Search(objective)
+    """The best of one climb and of others, which are more the less that one is to be trusted."""
     if not objective.problem.names:
         nothing = np.zeros((1, 0))
         return Peak(nothing[0], float(objective(nothing)[0]), nothing[0], np.zeros((0, 0)))
-    start = objective.coordinates.start()
-    best = (guess is not None and search.climb(guess)) or search.climb(start)
-    if not best:
+    search, start = _Search(objective), objective.coordinates.start()
+    first = (guess is not None and search.best([guess])) or search.best([start])
+    if not first:
         raise InputError(
             "the likelihood is 0 or cannot be computed where the fit starts. Check the fixed "
             "values, and that a custom family is valid at and around its values in the model"
         )
-    if not search.is_sharp(best):
-        starts = [*search.other_starts(start), *[start] * (guess is not None)]
-        peaks = [best, *map(search.climb, starts)]
-        best = max(filter(None, peaks), key=lambda peak: peak.value)
+    doubt, starts = search.doubt(first), search.starts
+    others = [*starts.look_alikes(first.z)] if doubt > _CERTAIN else []
+    if doubt > _SHARP:
+        others += [*starts.spread_out(start), *[start] * (guess is not None)]
+    best = search.best(others, first) or first
+    if best.value > first.value + 0.1:
+        best = search.best(starts.look_alikes(best.z), best) or best
     best = search.polish(best)
-    if (way := search.way_off_the_edge(best)) is not None and (better := search.climb(way)):
-        best = search.polish(better)
+    if len(ways := starts.off_the_edge(best.z)):
+        gains = objective(ways) - best.value
+        if gains.max() > 1e-7 and (better := search.best([ways[gains.argmax()]])):
+            best = search.polish(better)
     return best
 
 
@@ -54,28 +60,28 @@ def nearby(objective: LogLikelihood, guess: Values) -> tuple[float, Values]:
     return peak.value, objective.coordinates.natural(peak.z[None])[0]
 
 
-def moved(objective: LogLikelihood, z: Floats, values: Mapping[str, float]) -> Floats:
-    """z with alpha or the variance at these values, if they are free."""
-    z, names = z.copy(), objective.problem.names
-    for name, value in values.items():
-        if name in names:
-            z[names.index(name)] = np.arcsinh(value) if name == ALPHA else np.log(value)
-    return z
-
-
 class _Search:
     def __init__(self, objective: LogLikelihood) -> None:
-        self.objective, problem = objective, objective.problem
-        self.names, self.held = problem.names, problem.held
-        paths = [problem.parameters[name].path for name in self.names]
-        self.curved = np.array([x[0] in (ALPHA, "frailty") or "sites" in x for x in paths], bool)
-        self.mixed = np.array(["components" in x or "shares" in x for x in paths], bool)
-        self.curved |= self.mixed | np.array([x[-1] in ("cured", "q", "p") for x in paths], bool)
-        self.custom = np.array(["parameters" in path for path in paths], bool)
-        self.death_shape = np.array([x[0] == "terminal" and x[-1] == "shape" for x in paths], bool)
+        self.objective, self.starts, self.steps = objective, Starts(objective), 0
 
-    def climb(self, start: Floats) -> Peak | None:
-        return climb(self.objective, start, ROUGH, 60, self.is_far)
+    def best(self, starts: Iterable[Floats], known: Peak | None = None) -> Peak | None:
+        """The highest of the peak already known and those above these points."""
+        record = known.value if known else -np.inf
+
+        def is_done(here: Peak, gap: float) -> bool:
+            nonlocal record
+            self.steps += 1
+            behind, record = record - here.value, max(record, here.value)
+            # Under a concave cap, what is left to gain is seldom more than twice the gap.
+            outrun = behind > 0 and 5 * gap < behind + _NO_GAIN and _is_concave(here)
+            return gap < ROUGH or outrun or self.is_far(here.z)
+
+        points, model = list(starts), self.objective.problem.model
+        # These integrals share one grid across a batch, which unlike points would make huge.
+        apart = model.kind in ("accelerated", "cost") or model.frailty.family == "custom"
+        groups = [[point] for point in points] if apart or not points else [points]
+        peaks = [peak for group in groups for peak in climbs(self.objective, group, is_done, 60)]
+        return max(filter(None, [known, *peaks]), key=lambda peak: peak.value, default=None)
 
     def polish(self, peak: Peak) -> Peak:
         # The step is free, since the slope is known, and usually leaves nothing to do.
@@ -88,54 +94,21 @@ class _Search:
             return top._replace(z=top.z + step, value=top.value + top.gap, gradient=0 * step)
         return top
 
-    def frailty_at(self, z: Floats) -> tuple[float, float]:
-        at = dict(zip(self.names, z, strict=True))
-        alpha = np.sinh(at[ALPHA]) if ALPHA in at else 0.0
-        return alpha, np.exp(at[VARIANCE]) if VARIANCE in at else self.held.get(VARIANCE, 1.0)
-
     def is_far(self, z: Floats) -> bool:
         """Whether the frailty all but fixes the time of death, where integrals grow costly."""
-        alpha, variance = self.frailty_at(z)
-        return abs(alpha) * min(variance, 1) ** 0.5 > 60 or abs(alpha) > 1e6 or variance > 1e4
+        alpha, variance = self.starts.frailty_at(z)
+        return abs(alpha) > 1e6 or variance > 1e4 or abs(alpha) * min(variance, 1) ** 0.5 > 60
 
-    def is_sharp(self, peak: Peak) -> bool:
+    def doubt(self, first: Peak) -> float:
+        """The largest error of a bent coordinate; infinite if sharpness shows nothing."""
+        names, paths = self.starts.names, self.starts.paths
         # Lesser peaks can be as sharp as the best: in a mixture, or if the count vies with frailty.
-        counted = ALPHA in self.names and any(EARLIER_EVENTS in name for name in self.names)
-        if counted or self.mixed.any():
-            return False
-        if peak.gap > ROUGH or np.linalg.eigvalsh(peak.curvature)[0] <= 0:
-            return False
-        errors = np.sqrt(peak.covariance.diagonal())
-        return bool((errors[self.curved | self.custom] < _SHARP).all())
+        counted = ALPHA in names and any(EARLIER_EVENTS in name for name in names)
+        mixed = any(key in path for path in paths for key in ("components", "shares", "share"))
+        if counted or mixed or self.steps > _DIRECT or first.gap > ROUGH or not _is_concave(first):
+            return np.inf
+        return float(np.sqrt(first.covariance.diagonal()[self.starts.bent].max(initial=0)))
 
-    def other_starts(self, start: Floats) -> Iterator[Floats]:
-        if ALPHA in self.names:
-            for sign in (1, -1):
-                for alpha, variance in _TRIALS:
-                    yield moved(self.objective, start, {ALPHA: sign * alpha, VARIANCE: variance})
-                # A large alpha and a steep hazard together let the frailty time the death.
-                yield moved(self.objective, start + 1.5 * self.death_shape, {ALPHA: sign * 6})
-        else:
-            scale = max(1, self.held.get(ALPHA, 0) ** 2)  # keeps the spread of w**alpha in range
-            for variance in (0.03 / scale, 6 / scale) if VARIANCE in self.names else ():
-                yield moved(self.objective, start, {VARIANCE: variance})
-        usual = np.isin(self.names, [ALPHA, VARIANCE])
-        for step in np.eye(len(start))[(self.curved | self.custom) & ~usual]:
-            yield from (start + 1.5 * step, start - 1.5 * step)
 
-    def way_off_the_edge(self, peak: Peak) -> Floats | None:
-        """At variance 0 every alpha is the same model, and for one of them the slope may rise."""
-        if not {ALPHA, VARIANCE} <= set(self.names) or self.frailty_at(peak.z)[1] > 1e-6:
-            return None
-        angles = (np.arange(48) + 0.5) * np.pi / 48
-        trials = np.array(
-            [
-                moved(
-                    self.objective, peak.z, {ALPHA: 1 / np.tan(x), VARIANCE: (r * np.sin(x)) ** 2}
-                )
-                for r in (0.03, 0.3)
-                for x in angles
-            ]
-        )
-        gains = self.objective(trials) - peak.value
-        return trials[gains.argmax()] if gains.max() > 1e-7 else None
+def _is_concave(here: Peak) -> bool:
+    return bool(np.linalg.eigvalsh(here.curvature)[0] > 0)

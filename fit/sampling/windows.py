@@ -13,6 +13,7 @@ import numpy as np
 
 from ...model.symbols import Floats
 from ..objective import Objective
+from ..optimise import Peak, surveys
 from .mixture import Mixture
 
 Cell = tuple[int, ...]
@@ -23,7 +24,6 @@ _REACH = 6.5
 """Neighbours are explored while a piece's log mass is within this of the largest."""
 _MAX_PIECES = 400
 _MAX_STEPS = 25
-_DIFFERENCE = 1e-4
 
 
 @dataclass
@@ -31,25 +31,10 @@ class _Piece:
     """The search for the peak of the posterior times one window."""
 
     centre: Floats
-    z: Floats
-    value: float
-    """The log posterior at z, with its slope and minus its Hessian: all without the window."""
-    slope: Floats
-    curvature: Floats
+    here: Peak
+    """The log posterior without the window."""
     radius: float = 2.0
     steps: int = 0
-
-
-def _survey(objective: Objective, z: Floats) -> tuple[Floats, Floats, Floats]:
-    count, size = z.shape
-    points = z[:, None] + np.vstack([np.zeros(size), _DIFFERENCE * np.eye(size)])
-    values, slopes = objective.with_gradient(points.reshape(-1, size))
-    slopes = slopes.reshape(count, size + 1, size)
-    with np.errstate(all="ignore"):
-        curvature = (slopes[:, :1] - slopes[:, 1:]) / _DIFFERENCE
-        curvature = (curvature + curvature.transpose(0, 2, 1)) / 2
-    usable = np.isfinite(curvature).all(axis=(1, 2))
-    return np.where(usable, values[:: size + 1], -np.inf), slopes[:, 0], curvature
 
 
 def patchwork(objective: Objective, starts: Floats, spacing: Floats) -> Mixture:
@@ -58,24 +43,23 @@ def patchwork(objective: Objective, starts: Floats, spacing: Floats) -> Mixture:
     active: dict[Cell, _Piece] = {}
     found: dict[Cell, tuple[float, Floats, Floats]] = {}
 
-    def begin(cell: Cell, z: Floats, value: float, slope: Floats, curvature: Floats) -> None:
+    def begin(cell: Cell, here: Peak) -> None:
         if cell not in active and cell not in found and len(active) + len(found) < _MAX_PIECES:
             centre = starts[0].copy()
             centre[hubs] += spacing[hubs] * cell
-            active[cell] = _Piece(centre, z, value, slope, curvature)
+            active[cell] = _Piece(centre, here)
 
-    for z, value, slope, curvature in zip(starts, *_survey(objective, starts), strict=True):
-        if np.isfinite(value):
-            cell = np.round((z - starts[0])[hubs] / spacing[hubs])
-            begin(tuple(int(x) for x in cell), z, value, slope, curvature)
+    for here in filter(None, surveys(objective, starts)):
+        cell = np.round((here.z - starts[0])[hubs] / spacing[hubs])
+        begin(tuple(int(x) for x in cell), here)
 
     best = -np.inf
     while active:
         cells, pieces = list(active), list(active.values())
-        z, centres = np.array([p.z for p in pieces]), np.array([p.centre for p in pieces])
-        heights = np.array([p.value for p in pieces]) - (z - centres) ** 2 @ precision / 2
-        slopes = np.array([p.slope for p in pieces]) - (z - centres) * precision
-        sizes, axes = np.linalg.eigh(np.array([p.curvature for p in pieces]) + np.diag(precision))
+        z, values, slopes, curvatures = map(np.array, zip(*(p.here for p in pieces), strict=True))
+        apart = z - np.array([p.centre for p in pieces])
+        heights, slopes = values - apart**2 @ precision / 2, slopes - apart * precision
+        sizes, axes = np.linalg.eigh(curvatures + np.diag(precision))
         sizes, pulls = np.maximum(np.abs(sizes), 1e-3), np.einsum("kij,ki->kj", axes, slopes)
         radii = np.array([p.radius for p in pieces])[:, None]
         trials = z + np.einsum("kij,kj->ki", axes, np.clip(pulls / sizes, -radii, radii))
@@ -88,24 +72,23 @@ def patchwork(objective: Objective, starts: Floats, spacing: Floats) -> Mixture:
             if gaps[at] > 0.15 and piece.steps < _MAX_STEPS and not hopeless:
                 searching.append(at)
                 continue
-            peak = trials[at] if gaps[at] <= 0.15 else piece.z
+            peak = trials[at] if gaps[at] <= 0.15 else piece.here.z
             found[cell] = log_masses[at], peak, axes[at] / sizes[at] @ axes[at].T
             best = max(best, log_masses[at])
             del active[cell]
             if log_masses[at] > best - _REACH:
                 for hub, side in product(range(len(hubs)), (-1, 1)):
                     beside = (*cell[:hub], cell[hub] + side, *cell[hub + 1 :])
-                    begin(beside, piece.z, piece.value, piece.slope, piece.curvature)
+                    begin(beside, piece.here)
         if not searching:
             continue
-        for at, *there in zip(searching, *_survey(objective, trials[searching]), strict=True):
+        for at, there in zip(searching, surveys(objective, trials[searching]), strict=True):
             piece = pieces[at]
             piece.steps += 1
-            if there[0] - (trials[at] - piece.centre) ** 2 @ precision / 2 > heights[at]:
-                piece.z, piece.radius = trials[at], piece.radius * 2
-                piece.value, piece.slope, piece.curvature = there
+            if there and there.value - (there.z - piece.centre) ** 2 @ precision / 2 > heights[at]:
+                piece.here, piece.radius = there, piece.radius * 2
             else:
-                piece.radius = float(np.abs((trials[at] - piece.z) @ axes[at]).max()) / 3
+                piece.radius = float(np.abs((trials[at] - piece.here.z) @ axes[at]).max()) / 3
 
     kept = [piece for piece in found.values() if piece[0] > best - _REACH]
     log_masses, means, covariances = (np.array(part) for part in zip(*kept, strict=True))

@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,12 @@ import pytest
 from scipy import optimize, stats
 
 from recurra import events, fit, model, sim, verify
+from recurra.fit.optimise import climb
 from recurra.model.priors import Prior
 from recurra.model.scales import Reference
-from recurra.model.seeds import stream
+from recurra.model.seeds import child_seed, stream
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 VARIANCE, RATE = "frailty.variance", "recurrent.baseline.rate"
 POISSON = {"kind": "mpp", "recurrent": {"baseline": {"family": "exponential", "rate": 1}}}
 
@@ -27,6 +30,13 @@ def counted(counts, **columns):
     rows = [(i, (j + 1) / (n + 1), int(j < n)) for i, n in enumerate(counts) for j in range(n + 1)]
     frame = pd.DataFrame(rows, columns=["id", "time", "status"])
     return events.read(frame.assign(**{k: np.array(v)[frame.id] for k, v in columns.items()}))
+
+
+def from_prior(structure, n, seed):
+    """The truth and the data that benchmarks/wide_priors.py draws first."""
+    draws = Prior(structure, Reference.of_design(structure)).draw(stream(seed, "truth", 0), 1)
+    truth = {name: float(values[0]) for name, values in draws.items()}
+    return truth, sim.simulate(structure.with_values(truth), n, seed=child_seed(seed, "data", 0))
 
 
 def readmission(shared):
@@ -234,3 +244,36 @@ def test_a_sharp_peak_is_not_trusted_where_the_count_vies_with_the_frailty(share
     arguments = {"formula": "charlson + earlier_events", "strata": "sex"}
     far_off = fit.ml(table, "gmpp", **arguments, fixed={"alpha": 20})
     assert fit.ml(table, "gmpp", **arguments).loglik > far_off.loglik
+
+
+@pytest.mark.parametrize(
+    ("changes", "seed", "n"),
+    [
+        ({}, (77, 639), 557),
+        ({"kind": "transformation"}, (77, 696), 293),
+        ({"frailty": {"family": "two_point", "share": 0.5, "log_ratio": 1}}, (2, 133), 148),
+    ],
+)
+def test_a_sharp_lesser_peak_is_not_taken_for_the_best(gmpp, changes, seed, n):
+    """The first climb ends some 50 below the truth."""
+    structure = model.load(gmpp.to_mapping() | changes)
+    truth, table = from_prior(structure, n, child_seed(*seed))
+    result = fit.ml(table, structure)
+    first = climb(result.objective, result.objective.coordinates.start(), 1e-6)
+    assert result.converged
+    assert result.loglik > fit.ml(table, structure, fixed=truth).loglik > first.value + 10
+
+
+def test_a_bent_ridge_that_levels_out_is_no_peak(gmpp):
+    """Only the frailer group dies, so alpha has no limit."""
+    two = gmpp.replace(frailty={"family": "two_point", "share": 0.6, "log_ratio": 2.3})
+    table = sim.simulate(two.with_values({"alpha": 12, "terminal.baseline.rate": 0.003}), 160)
+    result = fit.ml(table, two)
+    assert not result.converged
+    assert np.isnan(result.summary().estimate["alpha"])
+
+
+def test_curvature_that_is_only_rounding_is_no_peak():
+    """A Weibull shape runs to 0, where differences of its cumulative lose their digits."""
+    states, seed = model.load(EXAMPLES / "multistate.toml"), child_seed(3, 353)
+    assert not fit.ml(from_prior(states, 237, seed)[1], states).converged
