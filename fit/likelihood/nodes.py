@@ -19,7 +19,7 @@ from .risk import Positions
 
 _REACH, _FIRST_STEP, _FINEST_STEP = 9.0, 0.36, 1e-5
 _MAX_NODES = 5000
-_ENTANGLED_CELLS, _KEPT_CELLS = 40_000, 150_000
+_ENTANGLED_CELLS, _KEPT_CELLS = 80_000, 150_000
 """Arrays over (batch, unit, node) are cut to these sizes, which stay in the processor's cache."""
 
 

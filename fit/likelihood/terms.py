@@ -10,6 +10,7 @@ import sympy as sp
 from ...model.symbols import TIME, Floats, Formula, compute, compute_all
 from ..gradients import Gradient, Values, crossed, derivatives, hoisted, pull_back, stacked
 from .integrals import Cumulative
+from .tables import tabulated
 
 
 class _Parts(NamedTuple):
@@ -33,7 +34,7 @@ def _separate(formula: Formula, columns: frozenset[str]) -> _Parts:
             linear[basis] = linear.get(basis, 0) + coefficient
         else:
             rest += term
-    rest, parts = hoisted(rest, data)
+    rest, parts = hoisted(tabulated(rest, data), data)
     return _Parts(
         tuple(linear.values()), tuple(linear), rest, {s.name: x for s, x in parts.items()}
     )

@@ -207,3 +207,28 @@ def test_the_unit_of_cost_changes_neither_likelihood_nor_default_prior(gmpp):
         problem = Problem.build(events.read(frame.assign(cost=frame.cost * unit)), "cost", "x")
         densities.append(LogPosterior(problem)(z) + 20 * np.log(unit))
     np.testing.assert_allclose(*densities, equal_nan=False)
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [{"q": 0.5}, {"q": -3}, {"q": 0}, {"q": 0.5, "p": 1}, {"q": -1, "p": 12}, {"q": 1, "p": 1e-3}],
+    ids=str,
+)
+def test_lifetimes_read_from_a_series_match_those_computed_row_by_row(shapes):
+    family = "generalised_f" if "p" in shapes else "generalised_gamma"
+    baseline = {"family": family, "mu": 0.8, "sigma": 0.9} | shapes
+    terminal = {"baseline": baseline, "effects": {"x": 0.4}, "regression": "accelerated"}
+    of, rng = model.load({"kind": "survival", "terminal": terminal}), stream(3)
+    frame = pd.DataFrame({"time": rng.lognormal(size=700), "x": rng.normal(size=700)})
+    table = events.read(frame.assign(death=rng.integers(0, 2, 700)))
+
+    def evaluated(part):
+        gradient = batch(dict.fromkeys(of.values, 0.0))
+        value = Likelihood(Problem.build(part, of))(batch(of.values), gradient)
+        return np.concatenate([value, *gradient.values()])
+
+    # Fifty rows are too few for a series.
+    by_rows = sum(evaluated(table.take(x)) for x in np.arange(700).reshape(-1, 50))
+    whole = evaluated(table)
+    assert whole[0] == pytest.approx(by_rows[0], rel=1e-12)
+    np.testing.assert_allclose(whole, by_rows, rtol=1e-7, equal_nan=False)
