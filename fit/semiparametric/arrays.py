@@ -31,6 +31,7 @@ START, STOP, AMOUNT = range(3)
 EVENTS, DEATHS, MULTIPLE, U, MIDDLE, SPREAD, RESIDUAL = range(7)
 BLOCK = 256
 """The frailties that are drawn together."""
+WAITING = 11 * BLOCK
 
 
 class Priors(NamedTuple):

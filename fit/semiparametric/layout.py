@@ -115,9 +115,7 @@ class Layout:
         units[a.EVENTS, :n], units[a.DEATHS, :n] = table.counts[order], died[order]
         units[a.MULTIPLE] = np.repeat([1, -1, len(self.late) - n], [n, len(self.late), 1])
         size = units.shape[1]
-        scratch = map(
-            np.zeros, [(3, 1, size), (3, 1, size - n), (1, 4), (8, 1, size), 11 * a.BLOCK]
-        )
+        scratch = map(np.zeros, [(3, 1, size), (3, 1, size - n), (1, 4), (8, 1, size), a.WAITING])
         theta, family = self.parameters.start.copy(), a.FAMILIES.index(family)
         self.state = a.State._make([theta, n, family, self.is_cost, units, *scratch])
         self.seen = [observed(problem, part) for part in self.parts]

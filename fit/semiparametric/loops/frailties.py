@@ -15,7 +15,7 @@ _REACH = 1.2
 """From the mean to each tangent, in SDs."""
 # One flat array holds all scratch rows: at fixed offsets the compiler can see they never overlap.
 _UNIT, _POWER, _MU, _LOG_H, _APEX, _TOP, _RISE, _FALL, _U, _DROP, _GAP = range(
-    0, 11 * a.BLOCK, a.BLOCK
+    0, a.WAITING, a.BLOCK
 )
 
 
