@@ -33,6 +33,3 @@ entry = _versioned()
 """For a loop that Python calls."""
 loop = _versioned(no_cpython_wrapper=True)
 inlined = _versioned(no_cpython_wrapper=True, forceinline=True)
-
-_kernel = {name.lstrip("_"): value for name, value in vars(kernel_loops).items()}
-exp, exp_rest, log = _kernel["exp"], _kernel["exp_rest"], _kernel["log"]

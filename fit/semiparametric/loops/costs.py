@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from ....theory.kernel_loops import LARGEST
+from ....theory.kernel_math import LARGEST
 from .. import arrays as a
 from ..arrays import Outcome, State
 from .compiling import loop

@@ -5,9 +5,10 @@ import math
 from numpy.random import Generator
 
 from ....theory.kernel_loops import BY_D, BY_POWER, VALUE
+from ....theory.kernel_math import exp, exp_rest, log
 from .. import arrays as a
 from ..arrays import State
-from .compiling import exp, exp_rest, inlined, log, loop
+from .compiling import inlined, loop
 
 Law = tuple[float, float, float, float, float]
 """The kernel's a, b, c and d, and alpha."""

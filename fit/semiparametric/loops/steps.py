@@ -5,10 +5,10 @@ import math
 from numpy.random import Generator
 
 from ....model.symbols import Floats
-from ....theory.kernel_loops import LARGEST
+from ....theory.kernel_math import LARGEST, exp, log
 from .. import arrays as a
 from ..arrays import Outcome, State
-from .compiling import entry, exp, inlined, log, loop
+from .compiling import entry, inlined, loop
 
 
 @loop
