@@ -129,7 +129,7 @@ def _parse(path: Path, separator: str, above: int, numeric: list[bool]) -> pd.Da
 
 def need_openpyxl() -> None:
     if importlib.util.find_spec("openpyxl") is None:
-        raise InputError("xlsx files need openpyxl: pip install 'recurra[xlsx]'")
+        raise InputError("xlsx files need openpyxl: pip install openpyxl")
 
 
 def _load_sheet(path: Path, names: set[str], sheet: str | None) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
@@ -25,6 +26,7 @@ from .table import DEATH, EVENT, EventTable
 _SUBJECT = re.compile(r"(pat|pt|u?subj)[ ._]?id|(patient|subject)[ ._]?(id)?", re.IGNORECASE)
 _TOTAL = re.compile(r"\s*(grand )?(total|sum)", re.IGNORECASE)
 _TOO_MANY_FOR_CHANCE = 10
+_ENDS = [re.compile(x, re.IGNORECASE) for x in ("start|begin|entry", "stop|end|exit")]
 
 
 def read(
@@ -109,6 +111,7 @@ class _Reader:
         if "id" in roles:
             self.subject, self.ids = cells.subjects(self.role["id"])
         self.may_lack_ids = not {"id", "cluster"} & {*roles, *columns}
+        self.time_is_guessed = "time" in roles and "time" not in columns
         self.problems = Problems(frame.index, self._ids_at)
         self.unplaced = self.subject < 0
         self.problems.add("the id is empty", self.unplaced)
@@ -123,6 +126,8 @@ class _Reader:
         status = Status(role["status"], codes, problems) if "status" in role else None
         rows = self._intervals() if "upper" in role else self._rows(status)
         self._check_not_totals(rows)
+        if self.time_is_guessed and len(self.ids) < self.size:
+            self._check_not_lengths(rows.stop)
         labels = None
         if "cause" in role:
             rows.cause, labels = causes.decode(role["cause"])
@@ -235,6 +240,18 @@ class _Reader:
             if labelled or np.count_nonzero(others) >= _TOO_MANY_FOR_CHANCE:
                 row = self.last_row.index[0]
                 raise InputError(f"row {row} holds the totals of the rows above it: delete it")
+
+    def _check_not_lengths(self, time: Floats) -> None:
+        """R's packages often keep each row's length as `time`, beside its two ends."""
+        numeric = {name: x for name, x in self.covariates.items() if x.dtype.kind in "iuf"}
+        for start, stop in product(*(filter(end.search, numeric) for end in _ENDS)):
+            first, last = (np.asarray(numeric[name], float) for name in (start, stop))
+            if first.any() and np.allclose(last - first, time, rtol=1e-3):
+                raise InputError(
+                    f"time is the length of each row, {stop} less {start}, not the time since "
+                    f"follow-up began. Use --columns start={start},stop={stop}, or in Python "
+                    f"columns={ {'start': start, 'stop': stop} }"
+                )
 
     def _check_rows_are_subjects(self) -> None:
         """Without ids no history can contradict the codes, so an overlooked id would go unseen."""

@@ -19,7 +19,7 @@ def to_arviz(posterior: "Posterior", log_likelihood: bool | None) -> "DataTree":
     try:
         import xarray as xr
     except ImportError:
-        raise InputError("to_arviz needs xarray: pip install 'recurra[arviz]'") from None
+        raise InputError("to_arviz needs xarray: pip install xarray") from None
 
     table, size = posterior.problem.table, size_of(posterior.values)
     chains = posterior.diagnostics.chains

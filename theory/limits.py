@@ -8,7 +8,6 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.optimize import brentq
 
 from ..model import Model
 from ..model.errors import InputError, shown, suggestion
@@ -22,6 +21,8 @@ _LOST_MASS = 1e-7
 
 
 def _root(slope: Callable[[float], float], low: float = -50, high: float = 50) -> float:
+    from scipy.optimize import brentq  # slow to import, and most commands have no use for it
+
     if not slope(low) > 0 > slope(high):
         raise Unavailable("the estimator has no finite limit")
     return brentq(slope, low, high, xtol=1e-11)  # pyright: ignore[reportReturnType]

@@ -1,9 +1,9 @@
 """Transition probabilities of a Markov model, from Kolmogorov's forward equations."""
 
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..model import MarkovModel, Model
@@ -12,6 +12,9 @@ from ..model.errors import InputError, shown, suggestion
 from ..model.symbols import Floats
 from .language import checked_numbers
 from .nodes import Unavailable
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _NEGLIGIBLE = 1e-13
 """The equations start where the hazards, which may be infinite at 0, have added up to this."""
@@ -75,8 +78,10 @@ def transition_probabilities(
     return found.clip(0, 1)[where].reshape(*times.shape, size, size)
 
 
-def state_probabilities(model: Model, t: ArrayLike, /, **covariates: float) -> pd.DataFrame:
+def state_probabilities(model: Model, t: ArrayLike, /, **covariates: float) -> "pd.DataFrame":
     """The chance of each state at each time. For a cause of death, its cumulative incidence."""
+    import pandas as pd
+
     times = checked_numbers("t", t, NON_NEGATIVE).ravel()
     chances = transition_probabilities(model, times, 0.0, **covariates)[:, 0]
     assert isinstance(model, MarkovModel)

@@ -24,7 +24,7 @@ def on_cluster(function: Callable[[Any], Any], tasks: Iterable[Any], address: st
         import cloudpickle
         import distributed
     except ImportError:
-        raise InputError("a scheduler needs Dask: pip install 'recurra[dask]'") from None
+        raise InputError("a scheduler needs Dask: pip install distributed") from None
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

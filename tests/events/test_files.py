@@ -129,7 +129,7 @@ def test_workbooks(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="old, new all hold data"):
         events.read(path)
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    with pytest.raises(ValueError, match=r"recurra\[xlsx\]"):
+    with pytest.raises(ValueError, match="pip install openpyxl"):
         events.read(path)
 
 

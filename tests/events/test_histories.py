@@ -143,3 +143,12 @@ def test_take_and_concat(read_rows):
         events.concat([table, read_rows("D,0,1,0,0")])
     with pytest.raises(ValueError, match="of 3 subjects"):
         table.take([3])
+
+
+def test_the_lengths_of_rows_are_not_taken_for_times():
+    frame = pd.DataFrame(
+        {"id": [1, 1, 2], "tstart": [0, 5, 0], "tstop": [5, 7, 4], "event": [1, 1, 0]}
+    )
+    with pytest.raises(ValueError, match="--columns start=tstart,stop=tstop"):
+        events.read(frame.assign(time=frame.tstop - frame.tstart))
+    assert events.read(frame.assign(time=frame.tstop)).exit.tolist() == [7, 4]
