@@ -68,7 +68,13 @@ def _interpolated(
     count = _FEWEST
     if w.shape[1] < 2 * count:
         return None
-    low, high = w.min(axis=1, keepdims=True), w.max(axis=1, keepdims=True)
+    # Most members of a batch of differences have the same shapes, and so can share a series.
+    columns = np.hstack([shape + np.zeros((len(w), 1)) for shape in shapes])
+    distinct, kind = np.unique(columns, axis=0, return_inverse=True)
+    shapes, kind = tuple(distinct.T[..., None]), kind.ravel()
+    low, high = np.full((2, len(distinct), 1), [[[np.inf]], [[-np.inf]]])
+    np.minimum.at(low[:, 0], kind, w.min(axis=1))
+    np.maximum.at(high[:, 0], kind, w.max(axis=1))
     middle, half = (low + high) / 2, (high - low) / 2 + 1e-2
     while count <= min(_MOST, w.shape[1] / 2):
         points = [middle + half * np.cos(np.pi * (np.arange(count) + 0.5) / count), *shapes]
@@ -84,7 +90,7 @@ def _interpolated(
                 series = np.tensordot(_STENCIL[1], series, 1) / step
             elif by == 0:
                 series = series @ _differentiation(count) / half
-            return _clenshaw(np.ascontiguousarray(series), (w - middle) / half)
+            return _clenshaw(np.ascontiguousarray(series[kind]), (w - middle[kind]) / half[kind])
         count *= 2
     return None
 

@@ -11,6 +11,7 @@ from recurra.fit.likelihood import Likelihood
 from recurra.fit.likelihood.laws import law_of
 from recurra.fit.likelihood.mixing import Histories
 from recurra.fit.likelihood.nodes import NodeMixing
+from recurra.fit.likelihood.routes import frailty_power
 from recurra.fit.objective import LogLikelihood, LogPosterior
 from recurra.fit.problem import Problem
 from recurra.model.seeds import stream
@@ -30,6 +31,8 @@ VARIANTS = {
     "panel, any frailty": {"visits": VISITS, "frailty": HEAVY},
     "accelerated panel": {"kind": "accelerated", "baseline": LOGARITHM, "visits": VISITS},
     "cost": {"kind": "cost"},
+    "cost, rate only": {"kind": "cost", "baseline": SEASONAL},
+    "cost, any frailty": {"kind": "cost", "visits": VISITS, "frailty": HEAVY},
     "cost at visits": {"kind": "cost", "visits": VISITS},
 }
 
@@ -107,20 +110,22 @@ def test_frailties_are_drawn_from_their_law_given_the_history(gmpp, name):
 
 @pytest.mark.parametrize("family", ["gamma", "lognormal", "inverse_gaussian"])
 def test_the_general_route_agrees_with_the_compiled_one_over_wide_ranges(gmpp, family):
-    # With shape 1, speeding up time is multiplying the rate, but it takes the general route.
     plain = gmpp.replace(frailty={"family": family, "variance": 1})
     table, rng = sim.simulate(plain, 40), stream(2)
     values = batch(plain.values, 60) | {
-        "recurrent.baseline.shape": np.ones(60),
+        "recurrent.baseline.shape": np.exp(rng.normal(0, 0.7, 60)),
         "alpha": rng.normal(0, 3, 60),
         "frailty.variance": np.exp(rng.uniform(-20, 4, 60)),
         "terminal.baseline.rate": np.exp(rng.normal(-2, 3, 60)),
     }
-    compiled, general = (
-        Likelihood(Problem.build(table, plain.to_mapping() | {"kind": kind}), 28).pointwise(values)
-        for kind in ("gmpp", "accelerated")
-    )
-    np.testing.assert_allclose(general, compiled, atol=1e-8, equal_nan=False)
+    for kind in ("gmpp", "accelerated"):
+        problem = Problem.build(table, plain.to_mapping() | {"kind": kind})
+        compiled, general = Likelihood(problem, 28), Likelihood(problem, 28)
+        power = frailty_power(problem.model.definition.events)
+        law = law_of(problem.model.definition.density)
+        general._mixing = NodeMixing(law, sp.Symbol("alpha"), power, None, 28)
+        found, expected = general.pointwise(values), compiled.pointwise(values)
+        np.testing.assert_allclose(found, expected, atol=1e-8, equal_nan=False)
 
 
 def test_a_discrete_law_is_a_finite_sum():
@@ -223,12 +228,14 @@ def test_lifetimes_read_from_a_series_match_those_computed_row_by_row(shapes):
     table = events.read(frame.assign(death=rng.integers(0, 2, 700)))
 
     def evaluated(part):
-        gradient = batch(dict.fromkeys(of.values, 0.0))
-        value = Likelihood(Problem.build(part, of))(batch(of.values), gradient)
+        values = batch(of.values, 3) | {"terminal.baseline.mu": np.array([0.8, -1, 0.8])}
+        values["terminal.baseline.q"][2] += 0.2
+        gradient = batch(dict.fromkeys(values, 0.0), 3)
+        value = Likelihood(Problem.build(part, of))(values, gradient)
         return np.concatenate([value, *gradient.values()])
 
     # Fifty rows are too few for a series.
     by_rows = sum(evaluated(table.take(x)) for x in np.arange(700).reshape(-1, 50))
     whole = evaluated(table)
-    assert whole[0] == pytest.approx(by_rows[0], rel=1e-12)
+    assert whole[:3] == pytest.approx(by_rows[:3], rel=1e-12)
     np.testing.assert_allclose(whole, by_rows, rtol=1e-7, equal_nan=False)
