@@ -1,8 +1,9 @@
 """The pages of one simulation-based calibration."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import groupby
 
+from ..verify.charts import Chart
 from ..verify.evidence import CalibrationResult
 from .claims import replay_above
 from .document import Block, Column, Heading, Note, Paragraph, Span, Table, Text
@@ -15,6 +16,8 @@ METHOD = (
     "(Talts et al. 2018; Säilynoja et al. 2022; Modrák et al. 2023)."
 )
 _FAILURES_SHOWN = 20
+_PANEL_HEIGHT = 0.68
+"""In inches: seven rows fill a page."""
 
 
 def ranked(result: CalibrationResult) -> int:
@@ -54,7 +57,9 @@ def calibration_blocks(result: CalibrationResult, anchor: str) -> Iterator[Block
         yield Heading(f"Failed fits{cut}", 3)
         rows = [[str(fit[key]) for key in ("replicate", "seed", "error")] for fit in shown]
         yield Table([Column("Replicate"), Column("Seed"), Column("Error", 1)], rows)
-    yield from (replace(x, caption=f"({result.id}) {x.caption}") for x in result.charts)
+    for caption, charts in groupby(result.charts, lambda chart: chart.caption):
+        panels = [panel for chart in charts for panel in chart.panels]
+        yield Chart(f"({result.id}) {caption}", panels, _PANEL_HEIGHT)
 
 
 def _quantity(result: CalibrationResult, name: str) -> list[Text]:

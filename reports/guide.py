@@ -52,7 +52,7 @@ def _notation(claims: Sequence[ClaimResult]) -> Iterator[list[Text]]:
     formulas = sp.Tuple(*(x.formula for x in displays if x.formula is not None))
     used = {(call.name, len(call.args)) for call in formulas.atoms(AppliedUndef)}
     for name, quantity in QUANTITIES.items():
-        if (name, len(quantity.arguments)) in used:
+        if (name, len(quantity.arguments)) in used and name not in ("dpsi", "d2psi"):
             call = sp.Function(name)(*(sp.Symbol(x.name) for x in quantity.arguments))
             yield [Math(call), prose.typeset(quantity.meaning)]
     for name in sorted({x.name for x in formulas.atoms(sp.Symbol) if is_parameter(x.name)}):

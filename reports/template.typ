@@ -23,6 +23,8 @@
   )),
 )
 #show math.equation: set text(font: ("New Computer Modern Math", "DejaVu Sans"))
+// An upright nu cannot be told from a v.
+#show "ν": set text(style: "italic")
 #show heading.where(level: 1): set text(13.5pt)
 #show heading.where(level: 2): set text(11.5pt)
 #show heading.where(level: 3): set text(10pt)

@@ -1,8 +1,8 @@
 """The report of a run of checks: what was found first, then the evidence for it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ..verify.evidence import ClaimResult, Run, Verdict
+from ..verify.evidence import CalibrationResult, ClaimResult, Run, Verdict
 from .calibration import METHOD, calibration_blocks
 from .claims import ROUTES, claim_blocks, is_built_in, words
 from .document import (
@@ -44,6 +44,7 @@ _FAULTS = (
     "as caught only if the check refuted it."
 )
 _FAILURES_SHOWN = 8
+_LISTED = (Column(stretch=1), Column(stretch=3.3))
 
 Chapter = list[tuple[str, ClaimResult]]
 """Claims with their anchors, which are positions because users' ids need not be unique."""
@@ -116,22 +117,28 @@ def _verdict_table(claims: Chapter, prefix: str) -> Table:
 
 
 def _findings(run: Run, claims: Chapter) -> Iterator[Block]:
-    if any(claim.verdict in _FINDINGS for _, claim in claims) or run.calibration:
-        yield Heading("Findings")
-    columns = [Column(stretch=1), Column(stretch=3.5)]
-    if run.calibration:
-        yield Heading("Whether the sampler can be trusted", 3)
-        rows = [
-            [Span(x.id, link=f"calibration-{index}"), [badge(x.verdict), " ", x.summary]]
-            for index, x in enumerate(run.calibration)
-        ]
-        yield Table(columns, rows)
+    sampler, sections = list(_calibrations(run.calibration)), []
     for verdict, title in _FINDINGS.items():
         if chosen := [(anchor, claim) for anchor, claim in claims if claim.verdict == verdict]:
             marked = any(claim.typographical for _, claim in chosen)
-            yield Heading(title, 3, aside=Span("† may be typographical" * marked, "muted"))
+            aside = Span("† may be typographical" * marked, "muted")
             rows = [[Span(claim.id, link=anchor), _finding(claim)] for anchor, claim in chosen]
-            yield Table(columns, rows)
+            sections += [Heading(title, 3, aside=aside), Table(_LISTED, rows)]
+    if sampler or sections:
+        yield Heading("Findings")
+    # Many calibrations would push the claims off the first page.
+    yield from sampler + sections if len(run.calibration) == 1 else sections + sampler
+
+
+def _calibrations(results: Sequence[CalibrationResult]) -> Iterator[Block]:
+    rows = []
+    for index, result in enumerate(results):
+        text = result.title if result.passed and len(results) > 1 else result.summary
+        link = Span(result.id, link=f"calibration-{index}")
+        rows.append([link, [badge(result.verdict), " ", text]])
+    if rows:
+        yield Heading("Whether the sampler can be trusted", 3)
+        yield Table(_LISTED, rows)
 
 
 def _finding(claim: ClaimResult) -> Text:

@@ -52,6 +52,12 @@ def test_a_long_run_has_its_verdicts_and_links_on_the_first_page(make_run, types
     assert "paper/2.139:" in text_of([pdf.pages[pdf.get_destination_page_number(entry)]])
 
 
+def test_many_calibrations_leave_the_first_page_to_the_claims(make_run, typeset):
+    run = make_run(claims=2)
+    run = dataclasses.replace(run, calibration=list(run.calibration) * 40)
+    assert "Finding 1" in text_of(typeset(reports.run_document(run)).pages[:1])
+
+
 def test_a_failed_run_says_so_first(make_run, typeset):
     run = make_run(claims=2)
     surprise = dataclasses.replace(run.claims[1], expected=Verdict.HOLDS)

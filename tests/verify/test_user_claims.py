@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from recurra import model, theory, verify
+from recurra.verify.claims import Statement
 from recurra.verify.claims.effort import affordable
 from recurra.verify.claims.ranges import spans_of
 from recurra.verify.levels import LEVELS
@@ -141,6 +142,32 @@ def test_a_slow_search_shows_its_progress(examples):
     done = [done for stage, done, _ in told if stage != "claims"]
     assert len(done) > 100
     assert done == sorted(set(done))
+
+
+def test_every_piece_of_a_baseline_is_searched(check):
+    pieces = {"family": "piecewise", "cuts": [1.23, 1.2301], "rates": [1, 0, 1]}
+    of = model.load({"kind": "mpp", "recurrent": {"baseline": pieces}})
+    assert 1.23 < example(check("intensity(t, m) > 0", BOX, of)).point["t"] <= 1.2301
+
+
+def test_costs_are_not_simulated_as_counts(check, examples):
+    of = model.load(examples / "cost.toml")
+    result = check("mean_count_alive(t) == mu(t)", {"t": [0.1, 4], "alpha": 0}, of)
+    assert result.verdict == "holds"
+    assert "monte-carlo" not in routes(result)
+
+
+def test_ranges_are_said_to_be_as_above_only_if_they_are(gmpp):
+    wheres = [{"t": 1, "alpha": 1}, {"t": 1, "alpha": 2}, {"t": 1}]
+    checks = [Statement("H(t) > 0", [gmpp], where) for where in wheres]
+    shown = verify.check_claim(verify.Claim("mine", "", checks), "quick").statements
+    scopes = [display.text.split("; ")[1] for display in shown]
+    assert scopes == ["t = 1, alpha = 1)", "alpha = 2, other ranges as above)", "t = 1)"]
+
+
+def test_decimals_are_shown_as_decimals(check):
+    (stated,) = check("1.0001 * t > t / 3", {"t": 1}).statements
+    assert str(stated.formula) == "1.0001*t > t/3"
 
 
 def test_own_frailty_law(check, gmpp):

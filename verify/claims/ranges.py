@@ -5,7 +5,7 @@ import math
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -20,6 +20,7 @@ Where = Mapping[str, float | tuple[float, float] | range]
 _ROUND = (0, 1, 2, -1, 0.5, 3, -2, -0.5, 4, 5, -3, 1.5, 10, 0.1, 0.2, 0.25, 20, 50, 100, 0.01)
 _MAX_CORNERS = 256
 _CHOICES = 60
+_AT_A_CUT = 4
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Span:
     low: float
     high: float
     whole: bool = False
+    cuts: tuple[float, ...] = field(default=(), compare=False)
+    """Where a formula changes. The stretch between two may be too short to be hit by chance."""
 
     @cached_property
     def round_values(self) -> list[float]:
@@ -86,7 +89,7 @@ def every_point(spans: list[Span], most: int) -> Floats | None:
 
 
 def starting_points(spans: list[Span], level: Level, seed: int, rng: np.random.Generator) -> Floats:
-    """A row a point: the corners, round points, those that Hypothesis likes, then random ones."""
+    """A row a point: the corners, round points, those that Hypothesis likes, random ones, cuts."""
     ends = (sorted({span.low, span.high}) for span in spans)
     corners = list(itertools.islice(itertools.product(*ends), _MAX_CORNERS))
     picks = rng.integers(_CHOICES, size=(level.points // 4, len(spans)))
@@ -94,7 +97,14 @@ def starting_points(spans: list[Span], level: Level, seed: int, rng: np.random.G
         picks = np.concatenate([_hypothesis_picks(len(spans), level.examples, seed), picks])
     round_points = [np.resize(s.round_values, _CHOICES)[picks[:, i]] for i, s in enumerate(spans)]
     random_points = [span.draw(rng, level.points) for span in spans]
-    return np.concatenate([corners, np.transpose(round_points), np.transpose(random_points)])
+    points = [corners, np.transpose(round_points), np.transpose(random_points)]
+    for axis, span in enumerate(spans):
+        middles = [(low + high) / 2 for low, high in itertools.pairwise(span.cuts)]
+        values = np.repeat([*span.cuts, *middles], _AT_A_CUT)
+        moved = np.resize(points[2], (len(values), len(spans)))
+        moved[:, axis] = span.clip(values)
+        points.append(moved)
+    return np.concatenate(points)
 
 
 def nearby_points(spans: list[Span], centres: Floats, rng: np.random.Generator, n: int) -> Floats:

@@ -1,10 +1,11 @@
 """The two sides of a statement in the quantity language, with bounds on their rounding error."""
 
+import time
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import partial, reduce
 from operator import or_
-from typing import Any
+from typing import Any, Literal
 
 import mpmath
 import numpy as np
@@ -23,12 +24,27 @@ DIGITS, TRUSTED = 30, 1e-22
 TYPED = 1e-14
 """A gap that a change this small in an input would close is taken for rounding by the author."""
 _ARITHMETIC_DIGITS, _ROUNDING = 300, 1e-280
-_SECONDS, _TIE_SECONDS = 60, 5
+_SECONDS, _TIE_SECONDS = 60, 10
+"""For one point at high precision, and for all the ties of one search."""
+_Compared = tuple[Finding | Literal["tied"], Any, Any]
 
 
 def language_sides(model: Model, statement: Call) -> Sides:
-    evaluate, confirm = partial(_evaluate, model, statement), partial(_confirm, model, statement)
-    return Sides(statement.name, evaluate, confirm)
+    """No number of digits tells equal sides from close ones, so only algebra settles a tie."""
+    seconds = _TIE_SECONDS
+
+    def confirm(point: Point) -> tuple[Finding, Any, Any]:
+        nonlocal seconds
+        finding, left, right = _confirm(model, statement, point)
+        if finding != "tied":
+            return finding, left, right
+        values = dict.fromkeys(model.covariates, 0.0) | dict(model.values) | dict(point)
+        start, prove = time.process_time(), partial(theory.prove, model, statement, values)
+        proved = within(seconds, prove) if seconds > 0 else None
+        seconds -= time.process_time() - start
+        return "unknown" if proved is None else "holds" if proved else "fails", right, right
+
+    return Sides(statement.name, partial(_evaluate, model, statement), confirm)
 
 
 def _evaluate(model: Model, statement: Call, points: Mapping[str, Floats]) -> Values:
@@ -50,7 +66,7 @@ def _evaluate(model: Model, statement: Call, points: Mapping[str, Floats]) -> Va
     return Values(*(np.where(lost, *pair) for pair in zip(wide, values, strict=True)))
 
 
-def _confirm(model: Model, statement: Call, point: Point) -> tuple[Finding, Any, Any]:
+def _confirm(model: Model, statement: Call, point: Point) -> _Compared:
     try:
         found = within(_SECONDS, lambda: _precisely(model, statement, point))
     except (InputError, ArithmeticError):
@@ -65,7 +81,7 @@ def _quantity(model: Model, node: Node, point: Point) -> tuple[Any, Any]:
         return theory.precise_with_error(model, node, point, DIGITS)
 
 
-def _precisely(model: Model, statement: Call, point: Point) -> tuple[Finding, Any, Any]:
+def _precisely(model: Model, statement: Call, point: Point) -> _Compared:
     strict, given, slack = statement.name in STRICT, {}, {}
     for node in leaves_of(statement):
         if not isinstance(node, Fraction):
@@ -110,11 +126,4 @@ def _precisely(model: Model, statement: Call, point: Point) -> tuple[Finding, An
         return "fails" if excess > error else "holds", left, right
     if error == 0 and all(given.values()):
         return "fails", left, right  # such as 1 / infinity against 0
-    return _tie(model, statement, point), right, right
-
-
-def _tie(model: Model, statement: Call, point: Point) -> Finding:
-    """No number of digits tells equal sides from close ones, so only algebra settles a tie."""
-    values = dict.fromkeys(model.covariates, 0.0) | dict(model.values) | dict(point)
-    proved = within(_TIE_SECONDS, lambda: theory.prove(model, statement, values))
-    return "unknown" if proved is None else "holds" if proved else "fails"
+    return "tied", left, right

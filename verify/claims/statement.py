@@ -10,6 +10,7 @@ import sympy as sp
 from ... import theory
 from ...model import InputError, Model
 from ...model.expressions import Call
+from ...theory.laws import law_of
 from ..evidence import Display, Evidence, Verdict
 from ..formulas import walk
 from ..montecarlo.comparison import observables
@@ -53,6 +54,8 @@ def _case(model: Model, node: Call, spans: Mapping[str, Span]) -> _Case:
     values = {x: min(max(v, own[x].low), own[x].high) for x, v in model.values.items() if x in own}
     if values.get("frailty.variance") == 0:  # a model with no frailty would hide the rest
         values["frailty.variance"] = own["frailty.variance"].high
+    if "t" in own:
+        own["t"] = replace(own["t"], cuts=tuple(law_of(model).breaks))
     return _Case(model.with_values(values), node, own)
 
 
@@ -141,7 +144,7 @@ class Statement:
         ranges, before = wording.ranges(first.spans), dict(trial.spans)
         trial.spans.clear()
         trial.spans.update(first.spans)
-        if before and first.spans.keys() <= before.keys():
+        if before and before.keys() - {"t", "m"} <= first.spans.keys() <= before.keys():
             changed = {x: span for x, span in first.spans.items() if span != before[x]}
             ranges = ["other ranges as above" if changed else "ranges as above"]
             ranges = wording.ranges(changed) + ranges
@@ -175,7 +178,9 @@ class Statement:
 
     def _simulated(self, cases: Sequence[_Case], trial: Trial) -> Iterator[Evidence]:
         at_start = "t" in cases[0].spans and cases[0].spans["t"].high == 0
-        if self.simulator is None or at_start or not observables(cases[0].node):
+        seen = observables(cases[0].node)
+        of_costs = cases[0].model.kind == "cost" and any("count" in x.name for x in seen)
+        if self.simulator is None or at_start or of_costs or not seen:
             return
         cases = list({case.model: case for case in cases}.values())[: trial.level.models]
         panels = []

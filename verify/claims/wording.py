@@ -7,7 +7,7 @@ import sympy as sp
 
 from ...model import Model
 from ...model.expressions import SYMBOLIC, Call, to_sympy
-from ...model.symbols import COUNT, TIME, Formula
+from ...model.symbols import COUNT, TIME, Formula, exact
 from ..evidence import Counterexample
 from ..formulas import walk
 from .ranges import Span
@@ -38,8 +38,14 @@ def typeset(statement: Call) -> Formula:
         elif isinstance(node, Call) and node.name not in SYMBOLIC:
             meaning[node.name] = sp.Function(node.name)
     meaning |= {"t": TIME, "m": COUNT}
-    left, right = (to_sympy(side, meaning) for side in statement.arguments)
+    left, right = (_with_decimals(to_sympy(side, meaning)) for side in statement.arguments)
     return relation(left, statement.name, right)
+
+
+def _with_decimals(formula: Formula) -> Formula:
+    """1.0001 as it was typed, and not as 10001/10000."""
+    long = (x for x in formula.atoms(sp.Rational) if 100 <= x.q < 1e300 and abs(x.p) < 1e15)
+    return formula.xreplace({x: sp.Float(x) for x in long if exact(float(x)) == x})
 
 
 def relation(left: Formula, sign: str, right: Formula) -> Formula:

@@ -111,7 +111,7 @@ FAULTS = [
     ),
     _fault(
         "factorial",
-        "The negative binomial has (m + 1)! in place of m!.",
+        "The negative binomial has (m + 1)! where m! belongs.",
         MPP,
         _NEGATIVE_BINOMIAL,
         ("gamma(m + 1)", "gamma(m + 2)"),

@@ -119,8 +119,8 @@ class Judgement:
         worst = int(np.argmax(np.where(np.isnan(scores), -np.inf, scores)))
         if verdict == Verdict.REFUTED:
             summary = (
-                f"{cells.size:,} simulated subjects ({setting}) give {cells.left[worst]:.4g} "
-                f"against {cells.right[worst]:.4g} for {cells.labels[worst]}, a gap of "
+                f"{cells.size:,} simulated subjects ({setting}) give {_short(cells.left[worst])} "
+                f"against {_short(cells.right[worst])} for {cells.labels[worst]}, a gap of "
                 f"{abs(self.gap[worst]):.1%} ± {max(self.width[worst], 0.001):.1%}."
             )
         elif verdict == Verdict.HOLDS:
@@ -131,7 +131,7 @@ class Judgement:
                 extent = f" in {confirmed} of {total} cells and refuted in none"
             summary = f"Holds{within}{extent}, on {cells.size:,} simulated subjects ({setting})."
         else:
-            summary = f"{cells.size:,} simulated subjects ({setting}) are too few to settle it."
+            summary = f"{cells.size:,} simulated subjects ({setting}) do not settle it."
         rows = [
             {"cell": cells.labels[i], "left": float(cells.left[i]), "right": float(cells.right[i])}
             | {"gap": float(self.gap[i]), "half_width": float(self.width[i])}
@@ -150,6 +150,10 @@ class Judgement:
         }
         statistic = float(scores[worst]) if np.isfinite(scores[worst]) else 0.0
         return Evidence("monte-carlo", verdict, part, summary, statistic, details=details)
+
+
+def _short(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
 def violation(relation: str, gap: Floats) -> Floats:
