@@ -9,7 +9,7 @@ import numpy as np
 from ...model.errors import InputError
 from ...model.symbols import Floats
 from ..objective import Objective
-from ..optimise import Peak, climb
+from ..optimise import Peak, climbs
 from .chain import Kernel
 from .mixture import Mixture, effective_size, refit
 from .tilt import Tilted, cubic_terms
@@ -17,6 +17,33 @@ from .windows import patchwork
 
 _MAX_CUBIC_TERMS = 700
 _MAX_THINNING = 25
+_DIRECT = 6
+"""A climb with more steps than this may have ended on a lesser mode."""
+_OTHER_HUBS = (1.5, -1.5, 4.0, -4.0)
+_NEGLIGIBLE = 12.0
+"""A mode that is lower by this much has no mass to speak of."""
+
+
+def _modes(objective: Objective, start: Floats, hubs: Sequence[int]) -> list[Peak]:
+    """The highest mode found, then any others that matter."""
+    steps = 0
+
+    def is_done(_: Peak, gap: float) -> bool:
+        nonlocal steps
+        steps += 1
+        return gap < 0.05
+
+    (first,) = climbs(objective, [start], is_done, 100)
+    if first is None:
+        raise InputError("the posterior is zero where the fit starts: check the model's priors")
+    peaks = [first]
+    if hubs and steps > _DIRECT:
+        others = np.tile(start, (len(_OTHER_HUBS), 1))
+        others[:, hubs[0]] = _OTHER_HUBS
+        peaks += filter(None, climbs(objective, list(others), is_done, 30))
+    best, *rest = sorted(peaks, key=lambda peak: -peak.value)
+    apart = (x for x in rest if (x.z - best.z) @ best.curvature @ (x.z - best.z) > 4)
+    return [best, *(x for x in apart if x.value > best.value - _NEGLIGIBLE)]
 
 
 @dataclass
@@ -27,6 +54,7 @@ class Warmup:
     peak: Peak
     proposal: Mixture
     rng: np.random.Generator
+    rivals: Sequence[Peak] = ()
     points: list[Floats] = field(default_factory=list)
     weights: list[Floats] = field(default_factory=list)
     log_mass: float = 0.0
@@ -35,22 +63,26 @@ class Warmup:
     """The last pilot's effective size as a share of its size."""
 
     @classmethod
-    def begin(cls, objective: Objective, start: Floats, rng: np.random.Generator) -> "Warmup":
-        peak = climb(objective, start, tolerance=0.05)
-        if peak is None:
-            raise InputError("the posterior is zero where the fit starts: check the model's priors")
+    def begin(
+        cls, objective: Objective, start: Floats, hubs: Sequence[int], rng: np.random.Generator
+    ) -> "Warmup":
+        peak, *rivals = _modes(objective, start, hubs)
         # Coordinates are standardised, so a direction wider than this is only locally flat.
         sizes, directions = np.linalg.eigh(peak.covariance)
         covariance = directions * np.minimum(sizes, 9) @ directions.T
         return cls(
-            objective, peak, Mixture.guarded(np.ones(1), peak.z[None], covariance[None]), rng
+            objective,
+            peak,
+            Mixture.guarded(np.ones(1), peak.z[None], covariance[None]),
+            rng,
+            rivals,
         )
 
     def try_cubic(self) -> bool:
         """Take a first pilot, and say whether a cubic fitted to it makes a good enough proposal."""
         terms = cubic_terms(self.proposal.means.shape[1])
         z, log_density = self._pilot(3 * terms if terms <= _MAX_CUBIC_TERMS else 0)
-        if terms <= _MAX_CUBIC_TERMS and self.efficiency > 0.6:
+        if terms <= _MAX_CUBIC_TERMS and self.efficiency > 0.6 and not self.rivals:
             tilted, efficiency = Tilted.fit(self.proposal, z, log_density)
             if efficiency > 0.88:
                 self.tilted, self.efficiency = tilted, efficiency
@@ -65,7 +97,12 @@ class Warmup:
         # Events say little of alpha's sign when they are few, so look on the other side too.
         mirrored = peak.z.copy()
         mirrored[chosen[0]] *= -1
-        starts = [peak.z, mirrored, *(self.starting_point() for _ in range(effort - 1))]
+        starts = [
+            peak.z,
+            mirrored,
+            *(x.z for x in self.rivals),
+            *(self.starting_point() for _ in range(effort - 1)),
+        ]
         self.tilted, self.proposal = None, patchwork(self.objective, np.array(starts), spacing)
         for _ in range(2):
             self._pilot(effort * 1000)

@@ -32,7 +32,7 @@ def sample(
     """Draws as (parameter, chain, draw). `report` turns rows of coordinates into parameters."""
     # Our matrices are small: BLAS threads only spin, and could change the order of a sum.
     with _thread_pools().limit(limits=1), ThreadPoolExecutor(jobs) as pool:
-        warmup = Warmup.begin(objective, start, stream(seed, "warm-up"))
+        warmup = Warmup.begin(objective, start, hubs, stream(seed, "warm-up"))
         if not warmup.try_cubic():
             warmup.patch(hubs)
         effort = 1

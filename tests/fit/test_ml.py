@@ -10,7 +10,10 @@ import pytest
 from scipy import optimize, stats
 
 from recurra import events, fit, model, sim, verify
+from recurra.fit.objective import LogPosterior
 from recurra.fit.optimise import climb
+from recurra.fit.problem import Problem
+from recurra.fit.sampling.adapt import Warmup
 from recurra.model.priors import Prior
 from recurra.model.scales import Reference
 from recurra.model.seeds import child_seed, stream
@@ -277,3 +280,14 @@ def test_curvature_that_is_only_rounding_is_no_peak():
     """A Weibull shape runs to 0, where differences of its cumulative lose their digits."""
     states, seed = model.load(EXAMPLES / "multistate.toml"), child_seed(3, 353)
     assert not fit.ml(from_prior(states, 237, seed)[1], states).converged
+
+
+def test_the_sampler_too_starts_from_the_highest_mode():
+    """With one event in all, the first climb takes alpha to the wrong side and stays there."""
+    structure = model.load(EXAMPLES / "transformation.toml")
+    truth, table = from_prior(structure, 909, child_seed(20270105, 190))
+    density = LogPosterior(Problem.build(table, structure))
+    batch = {name: np.array([value]) for name, value in truth.items()}
+    start, at_truth = density.coordinates.start(), density(density.coordinates.standardised(batch))
+    peak = Warmup.begin(density, start, [density.problem.names.index("alpha")], stream(1)).peak
+    assert peak.value > at_truth[0] > climb(density, start, 0.05).value + 10
