@@ -1,6 +1,6 @@
 """Theory, likelihoods and predictions against simulation, over models with special values.
 
-Usage: python benchmarks/agreement.py theory|likelihood|prediction [MODELS [SEED]].
+Usage: python benchmarks/agreement.py theory|likelihood|prediction|limits [MODELS [SEED]].
 It exits with 1 if any value disagrees. With correct code a comparison fails with chance about 1e-7.
 Theory takes shortcuts at values such as alpha = 1, so its numbers are also held against those of a
 model a hair away.
@@ -9,6 +9,8 @@ model a hair away.
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 from scipy import stats
@@ -111,8 +113,27 @@ def of_prediction(built: model.Model, seed: int, tally: Counter[str]) -> Iterato
                 yield f"{name} is {predicted[name]:.6g}, but {sample.mean():.6g} by simulation"
 
 
+def of_limits(built: model.Model, seed: int, tally: Counter[str]) -> Iterator[str]:
+    """What the simple estimators tend to, against their values in one large trial."""
+    design = SpecialModels(seed).design()
+    design["covariates"] = {"x": {"family": "bernoulli", "p": 0.4}}
+    table = sim.simulate(built := built.replace(design=design), SUBJECTS, seed)
+    for name, estimator in {
+        "cox-death": partial(fit.cox, outcome="death", robust=True),
+        "lwyy": partial(fit.cox, outcome="event", robust=True),
+        "negative-binomial": fit.negative_binomial,
+        "ghosh-lin": fit.ghosh_lin,
+    }.items():
+        with suppress(model.InputError):
+            limit, found = theory.limit(built, name), estimator(table, "x")
+            tally["limits"] += 1
+            if abs(found.estimates[0] - limit) > stats.norm.isf(LEVEL / 2) * found.se[0]:
+                yield f"{name} tends to {limit:.4f}, but is {found.estimates[0]:.4f}"
+
+
 def main(part: str, count: int = 200, seed: int = 1) -> int:
-    compare = {"theory": of_theory, "likelihood": of_likelihood, "prediction": of_prediction}[part]
+    parts = (of_theory, of_likelihood, of_prediction, of_limits)
+    compare = {function.__name__: function for function in parts}[f"of_{part}"]
     models, tally, refusals = SpecialModels(seed), Counter[str](), Counter[str]()
     for number in range(count):
         built = models.draw()

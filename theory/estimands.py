@@ -28,6 +28,8 @@ class Estimand:
 def _effect(table: str, model: Model, treatment: str, tau: float | None) -> float:
     if getattr(model, table, None) is None:
         raise Unavailable(f"the model has no [{table}]")
+    if getattr(getattr(model, table), "regression", None) == "accelerated":
+        raise Unavailable("the model's effects are ratios of times, not of hazards")
     return model.values.get(f"{table}.effects.{treatment}", 0.0)
 
 

@@ -82,8 +82,9 @@ class Trial:
     def end(self) -> float:
         """The time after which next to nobody is both alive and followed."""
         design = self.model.design
-        if design.visits:
-            raise Unavailable("the design has visits")
+        for key in ("visits", "failures", "first_look"):
+            if getattr(design, key):
+                raise Unavailable(f"the design has {key}")
         ends = [design.horizon or math.inf, design.dropout.support[1] if design.dropout else 1e300]
         ends += [self._dropout.isf(_NEGLIGIBLE)] if self._dropout else []
         if min(ends) < 1e300:

@@ -82,3 +82,13 @@ def test_a_mean_over_a_covariate_is_exact_or_refused(heart_failure):
         theory.estimand(
             with_z({"family": "lognormal", "meanlog": 0, "sdlog": 1}), "difference(mu(1))"
         )
+
+
+def test_what_a_design_or_a_regression_does_not_define_is_refused(heart_failure, build):
+    stopped = heart_failure.replace(design={"covariates": ARMS, "failures": 100})
+    with pytest.raises(theory.Unavailable, match="failures"):
+        theory.limit(stopped, "lwyy")
+    terminal = heart_failure.terminal.to_mapping() | {"regression": "accelerated"}
+    stretched = build("survival", alpha=None, recurrent=None, terminal=terminal)
+    with pytest.raises(theory.Unavailable, match="ratios of times"):
+        theory.estimand(stretched, "death-hazard-ratio")
