@@ -69,6 +69,12 @@ class Terms:
         self._unused = np.flatnonzero(~self._bases.any(axis=1))
         found = compute_all(tuple(parts.hoisted.values()), columns)
         self._columns = dict(zip(parts.hoisted, found, strict=True))
+        self._same = None
+        if len(found) == 1:  # often the count, which has few values however many rows there are
+            distinct, same = np.unique(found[0], return_inverse=True)
+            if len(distinct) < rows / 2:
+                self._columns = dict.fromkeys(parts.hoisted, distinct)
+                self._same, self._repeats = same, np.bincount(same).astype(float)
 
     @property
     def is_linear(self) -> bool:
@@ -77,12 +83,18 @@ class Terms:
     def at(self, values: Values, size: int) -> Floats:
         """The formula, as (batch, row)."""
         linear = self._factors(values, size) @ self._bases
-        return linear if self.is_linear else linear + compute(self._rest, self._crossed(values))
+        if not self.is_linear:
+            rest = compute(self._rest, self._crossed(values))
+            linear += rest if self._same is None else rest.take(self._same, axis=-1)
+        return linear
 
     def total(self, values: Values, size: int) -> Floats:
         """The sum over the rows."""
         if self.is_linear:
             return self._factors(values, size) @ self._sums
+        if self._same is not None:
+            rest = compute(self._rest, self._crossed(values))
+            return self._factors(values, size) @ self._sums + rest @ self._repeats
         return self.at(values, size).sum(axis=1)
 
     def pull_back(self, values: Values, weights: Floats | None, gradient: Gradient) -> None:
@@ -91,6 +103,8 @@ class Terms:
         pull_back(self._coefficients, values, sums, gradient)
         if not self.is_linear:
             each = np.ones((1, self.rows)) if weights is None else weights
+            if self._same is not None:
+                each = np.array([np.bincount(self._same, x) for x in each])
             pull_back((self._rest,), self._crossed(values), [each], gradient)
 
     def _factors(self, values: Values, size: int) -> Floats:
