@@ -18,10 +18,19 @@ from ..model.compiled import compiled
 from ..model.symbols import Floats
 from . import kernel_costs as costs
 from .kernel_costs import Spending
-from .kernel_math import LANES, LARGEST, expm1, fused, inlined, lanes_of, log1p, loop
-from .kernel_math import exp as _exp
-from .kernel_math import exp_rest as _exp_rest
-from .kernel_math import log as _log
+from .kernel_math import (
+    LANES,
+    LARGEST,
+    exp,
+    exp_rest,
+    expm1,
+    fused,
+    inlined,
+    lanes_of,
+    log,
+    log1p,
+    loop,
+)
 
 CHUNK = 16
 MAX_NODES = 400_000
@@ -48,7 +57,7 @@ _GAPS = _E_M + CHUNK
 def _cross_gaps(s: Floats, alpha: float, offset: float) -> None:
     """The chance of dying in the gap, with the slope and curvature of its log by log gap."""
     for i in range(LANES):
-        gap = _exp(s[_LOG_GAP + i] + alpha * (s[_U + i] + offset)) + 1e-300
+        gap = exp(s[_LOG_GAP + i] + alpha * (s[_U + i] + offset)) + 1e-300
         gap = 50.0 if gap > 50 else gap
         s[_GAP_FACTOR + i] = chance = -expm1(-gap)
         s[_GAP_SLOPE + i] = slope = gap * (1 - chance) / chance
@@ -73,9 +82,9 @@ def _find_modes(
             _cross_gaps(s, alpha, 0.0)
         for i in range(LANES):
             u = s[_U + i]
-            w = _exp(u)
+            w = exp(u)
             right, left = (b + s[_MU + i]) * w, c / (w + 1e-280)
-            hazard = _exp(s[_LOG_H + i] + alpha * u)
+            hazard = exp(s[_LOG_H + i] + alpha * u)
             linear = s[_POWER + i] + a + b - c - d * u
             radius = math.sqrt(linear * linear + 4 * d + 1e-300)
             linear_up, linear_down = (radius + linear) / 2, (radius - linear) / 2
@@ -84,7 +93,7 @@ def _find_modes(
             up_falls = d / radius * linear_up + left + h_up * h_up * hazard
             down_rises = d / radius * linear_down + right + h_down * h_down * hazard
             if kappa is not None:
-                events = kappa * _exp(s[_LOG_MU + i] + kappa * u)
+                events = kappa * exp(s[_LOG_MU + i] + kappa * u)
                 up += h_down * s[_GAP_SLOPE + i]
                 down += events + h_up * s[_GAP_SLOPE + i]
                 up_falls += h_down * h_down * s[_GAP_BEND + i]
@@ -94,7 +103,7 @@ def _find_modes(
                 up += bend + surplus if surplus > 0 else bend
                 bend -= 0.0 if surplus > 0 else surplus
                 down, down_rises = down + bend, down_rises + bend
-            balance = _log(up / down + 1e-300)
+            balance = log(up / down + 1e-300)
             step = balance / (up_falls / up + down_rises / down + 1e-300)
             limit = 10 + abs(u)
             step = limit if step > limit else (-limit if step < -limit else step)
@@ -111,7 +120,7 @@ def _find_modes(
 @loop
 def _pull_costs(s: Floats, rows: Floats) -> None:
     for i in lanes_of(rows):
-        rows[costs.W + i] = _exp(s[_U + i])
+        rows[costs.W + i] = exp(s[_U + i])
     costs.pull(rows)
     for i in range(LANES):
         s[_SLOPE + i], s[_CURVATURE + i] = rows[costs.PULL + i], rows[costs.BEND + i]
@@ -150,8 +159,8 @@ def _centre(
         _cross_gaps(s, alpha, 0.0)
     for i in range(LANES):
         u = s[_U + i]
-        w, rest, rest_below = _exp(u), _exp_rest(u), _exp_rest(-u)
-        events, hazard = s[_MU + i] * w, _exp(s[_LOG_H + i] + alpha * u)
+        w, rest, rest_below = exp(u), exp_rest(u), exp_rest(-u)
+        events, hazard = s[_MU + i] * w, exp(s[_LOG_H + i] + alpha * u)
         linear = s[_POWER + i] + a
         peak = (linear - d * u / 2) * u - b * rest - c * rest_below - events - hazard
         pull = b * (rest + u) - c * (rest_below - u) + d * u
@@ -159,11 +168,11 @@ def _centre(
         s[_B + i], s[_C + i], s[_H + i] = b * w + events, c / (w + 1e-280), hazard
         curvature = s[_B + i] + s[_C + i] + d + alpha * alpha * hazard
         if kappa is not None:
-            s[_M + i] = events = _exp(s[_LOG_MU + i] + kappa * u)
+            s[_M + i] = events = exp(s[_LOG_MU + i] + kappa * u)
             peak, slope = peak - events, slope - kappa * events
             curvature += kappa * kappa * events + alpha * alpha * s[_GAP_BEND + i]
             s[_GAP_SCALE + i] = 1 / s[_GAP_FACTOR + i]
-            peak += _log(s[_GAP_FACTOR + i]) if s[_GAP_FACTOR + i] > 1e-280 else np.nan
+            peak += log(s[_GAP_FACTOR + i]) if s[_GAP_FACTOR + i] > 1e-280 else np.nan
         if rows is not None:
             s[_W + i] = w
             curvature += s[_CURVATURE + i] - (0.0 if s[_SLOPE + i] > 0 else s[_SLOPE + i])
@@ -181,7 +190,7 @@ def _centre(
 
 @loop
 def _spend(s: Floats, rows: Floats, offset: float, slopes: bool) -> None:
-    growth = _exp(offset)
+    growth = exp(offset)
     for i in lanes_of(rows):
         rows[costs.W + i] = s[_W + i] * growth
     costs.evaluate(rows, slopes)
@@ -197,15 +206,15 @@ def _tabulate(
     at_mode = log1p(share)
     for j in range(CHUNK):
         x = first + j * step
-        growth = share * _exp(-rate * x)
+        growth = share * exp(-rate * x)
         offset = x - bend / (share * rate) * (log1p(growth) - at_mode)
         s[_OFFSET + j] = offset
         s[_STRETCH + j] = 1 + bend / share * growth / (1 + growth)
-        s[_E_B + j] = _exp_rest(offset - anchor)
-        s[_E_C + j] = _exp_rest(-offset)
-        s[_E_H + j] = _exp_rest(alpha * offset)
+        s[_E_B + j] = exp_rest(offset - anchor)
+        s[_E_C + j] = exp_rest(-offset)
+        s[_E_H + j] = exp_rest(alpha * offset)
         if kappa is not None:
-            s[_E_M + j] = _exp_rest(kappa * offset)
+            s[_E_M + j] = exp_rest(kappa * offset)
 
 
 @inlined
@@ -230,7 +239,7 @@ def _add_node(
             g = fused(s[_M + i], -e_m, g)
         if rows is not None:
             g += s[_WEIGHT + i]
-        height = _exp(g)
+        height = exp(g)
         if kappa is not None:
             height *= s[_GAP_FACTOR + i] * s[_GAP_SCALE + i]
         s[_WEIGHT + i] = stretch * height
@@ -308,7 +317,7 @@ def _integrate_lanes(
             if first - anchor > 400:  # exp(mode) may have underflowed; move its factor along
                 anchor = first - 100
                 for i in range(LANES):
-                    s[_B + i] = (b + s[_MU + i]) * _exp(s[_U + i] + anchor)
+                    s[_B + i] = (b + s[_MU + i]) * exp(s[_U + i] + anchor)
             _tabulate(s, first, direction * step, bend, k / 2, widest, alpha, anchor, kappa)
             for j in range(CHUNK):
                 alive = _add_node(s, j, d, alpha, least, moments, kappa, rows)
@@ -319,9 +328,9 @@ def _integrate_lanes(
             step = np.nan
         if anchor > 0:
             for i in range(LANES):
-                s[_B + i] = (b + s[_MU + i]) * _exp(s[_U + i])
+                s[_B + i] = (b + s[_MU + i]) * exp(s[_U + i])
     for i in range(LANES):
-        s[_PEAK + i] += _log(step * s[_SUM + i])
+        s[_PEAK + i] += log(step * s[_SUM + i])
     return True
 
 
@@ -331,7 +340,7 @@ def _write_derivatives(
 ) -> None:
     for i in range(n):
         u, per = s[_U + i], 1 / s[_SUM + i]
-        w, rest, rest_below = _exp(u), _exp_rest(u), _exp_rest(-u)
+        w, rest, rest_below = exp(u), exp_rest(u), exp_rest(-u)
         shift, above, below = s[_SUM_S + i] * per, s[_SUM_B + i] * per, s[_SUM_C + i] * per
         hazard = s[_H + i] * (1 + alpha * shift + s[_SUM_H + i] * per)
         at = first + i
@@ -365,7 +374,7 @@ def _integrate_row(
             s[_POWER + i], s[_LOG_H + i] = power[row, at], log_h[row, at]
             s[_LOG_MU + i] = log_mu[row, at]
         for i in range(LANES):
-            mu = _exp(s[_LOG_MU + i]) if kappa is None else 0.0
+            mu = exp(s[_LOG_MU + i]) if kappa is None else 0.0
             s[_MU + i] = mu if s[_LOG_MU + i] < LARGEST else np.nan
         if log_gaps is not None:
             s[_GAPS] = 0
