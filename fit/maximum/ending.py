@@ -6,7 +6,7 @@ import numpy as np
 
 from ...model.symbols import Floats
 from ..objective import LogLikelihood
-from ..optimise import Peak
+from ..optimise import Peak, climbs
 from ..problem import ALPHA, IDLE_WITHOUT, VARIANCE
 from .search import FINE
 from .starts import moved
@@ -37,10 +37,8 @@ def judge(objective: LogLikelihood, peak: Peak) -> Ending:
     sizes, directions = np.linalg.eigh(peak.curvature)
     noise = (_LEVEL if peak.gap < FINE else _CREEPING) + 1e-10 * np.abs(sizes).max(initial=0)
     curved = sizes > noise
-    # Rounding can feign a slight curvature, so a peak must also fall away on both sides.
     for at in np.flatnonzero(curved & (sizes < _CREEPING)):
-        beside = objective(peak.z + np.outer([1, -1], directions[:, at]))
-        curved[at] = peak.value - beside.max() > sizes[at] / 10
+        curved[at] = all(_falls(objective, peak, x * directions[:, at], sizes[at]) for x in (1, -1))
     covariance = directions[:, curved] / sizes[curved] @ directions[:, curved].T
     if peak.gap > _SETTLED or (sizes < -noise).any():
         message = _not_reached(objective, peak)
@@ -67,6 +65,20 @@ def judge(objective: LogLikelihood, peak: Peak) -> Ending:
             f"level, as {cause}. The other estimates are limits."
         )
     return Ending(notes, not lost, " ".join(lines), covariance)
+
+
+def _falls(objective: LogLikelihood, peak: Peak, way: Floats, curvature: float) -> bool:
+    """Rounding, or a bend in a level ridge, can feign a slight curvature. Is it lower this way?"""
+    found = False
+
+    def is_done(here: Peak, gap: float) -> bool:
+        nonlocal found
+        distance = (here.z - peak.z) @ way
+        found = distance > 0.2 and peak.value - here.value < curvature * distance**2 / 10
+        return found or distance < 0.2
+
+    climbs(objective, [peak.z + 0.5 * way], is_done, 12)
+    return not found
 
 
 def _at_edges(objective: LogLikelihood, peak: Peak, loose: list[str]) -> dict[str, float]:

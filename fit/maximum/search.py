@@ -10,7 +10,7 @@ from ...model.symbols import Floats
 from ..gradients import Values
 from ..objective import LogLikelihood
 from ..optimise import Peak, climb, climbs
-from ..problem import ALPHA
+from ..problem import ALPHA, VARIANCE
 from .starts import Starts
 
 ROUGH, FINE = 1e-4, 1e-10
@@ -63,6 +63,8 @@ def nearby(objective: LogLikelihood, guess: Values) -> tuple[float, Values]:
 class _Search:
     def __init__(self, objective: LogLikelihood) -> None:
         self.objective, self.starts, self.steps = objective, Starts(objective), 0
+        problem = objective.problem
+        self._gamma_is_free = VARIANCE in problem.names and problem.model.frailty.family == "gamma"
 
     def best(self, starts: Iterable[Floats], known: Peak | None = None) -> Peak | None:
         """The highest of the peak already known and those above these points."""
@@ -97,7 +99,9 @@ class _Search:
     def is_far(self, z: Floats) -> bool:
         """Whether the frailty all but fixes the time of death, where integrals grow costly."""
         alpha, variance = self.starts.frailty_at(z)
-        return abs(alpha) > 1e6 or variance > 1e4 or abs(alpha) * min(variance, 1) ** 0.5 > 60
+        # A gamma law's log has about its variance for an SD, so it spreads far sooner than others.
+        widest = 500 if self._gamma_is_free else 1e4
+        return abs(alpha) > 1e6 or variance > widest or abs(alpha) * min(variance, 1) ** 0.5 > 60
 
     def doubt(self, first: Peak) -> float:
         """The largest error of a bent coordinate; infinite if sharpness shows nothing."""

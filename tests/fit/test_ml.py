@@ -291,3 +291,10 @@ def test_the_sampler_too_starts_from_the_highest_mode():
     start, at_truth = density.coordinates.start(), density(density.coordinates.standardised(batch))
     peak = Warmup.begin(density, start, [density.problem.names.index("alpha")], stream(1)).peak
     assert peak.value > at_truth[0] > climb(density, start, 0.05).value + 10
+
+
+def test_a_level_ridge_is_not_taken_for_a_peak_because_it_bends(gmpp):
+    """The hardier group has no events, so only alpha times the log ratio is determined."""
+    two = gmpp.replace(frailty={"family": "two_point", "share": 0.5, "log_ratio": 1})
+    result = fit.ml(from_prior(two, 790, child_seed(20270105, 564))[1], two)
+    assert result.notes["frailty.log_ratio"] == "no finite estimate"
