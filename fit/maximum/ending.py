@@ -75,7 +75,7 @@ def _falls(objective: LogLikelihood, peak: Peak, way: Floats, curvature: float) 
         nonlocal found
         distance = (here.z - peak.z) @ way
         found = distance > 0.2 and peak.value - here.value < curvature * distance**2 / 10
-        return found or distance < 0.2
+        return bool(found or distance < 0.2)
 
     climbs(objective, [peak.z + 0.5 * way], is_done, 12)
     return not found
