@@ -7,8 +7,6 @@ A row's cost is gamma with shape a = s w and rate rho. With x = rho cost, its lo
 and the log chance that it was under that cost is
 
     a log x - log Gamma(1 + a) + log(1 + x / (a + 1) + x**2 / ((a + 1) (a + 2)) + ...) - x.
-
-numba's cache misses edits in other files: after one here, touch `kernel_loops`.
 """
 
 import math

@@ -19,6 +19,7 @@ from ..model.symbols import Floats
 from . import kernel_costs as costs
 from .kernel_costs import Spending
 from .kernel_math import (
+    KERNEL_FILES,
     LANES,
     LARGEST,
     exp,
@@ -400,7 +401,7 @@ def _integrate_row(
         first += n
 
 
-@compiled(_nrt=True)  # it allocates, even for a caller that does not
+@compiled(*KERNEL_FILES, _nrt=True)  # it allocates, even for a caller that does not
 def integrate(
     laws: Floats, alphas: Floats, power: Floats, log_mu: Floats, log_h: Floats, depth: float,
     out: Floats,
@@ -416,7 +417,7 @@ def integrate(
         _integrate_row(*given, None, None, None, None)
 
 
-@compiled()
+@compiled(*KERNEL_FILES)
 def integrate_extended(
     laws: Floats, alphas: Floats, power: Floats, log_mu: Floats, log_h: Floats, depth: float,
     out: Floats, kappas: Floats, log_gaps: Floats, spending: Spending | None, rows: Floats | None,

@@ -1,9 +1,7 @@
-"""Elementary functions for the compiled frailty integral, written so that its loops vectorise.
-
-numba's cache misses edits in other files: after one here, touch `kernel_costs` and `kernel_loops`.
-"""
+"""Elementary functions for the compiled frailty integral, written so that its loops vectorise."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,11 +22,13 @@ _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, 1, -1))
 _LOG_SERIES = tuple(2 / k for k in range(19, 0, -2))
 
+KERNEL_FILES = sorted(Path(__file__).parent.glob("kernel_*.py"))
+
 # No fastmath, not even "contract": where the compiler fuses would then depend on whether this code
 # was just compiled or came from the cache, and so would the last digits.
 # Without reference counts, which would cost more than a short loop does, these cannot allocate.
-inlined = compiled(forceinline=True, _nrt=False, no_cfunc_wrapper=True)
-loop = compiled(_nrt=False, no_cfunc_wrapper=True)
+inlined = compiled(*KERNEL_FILES, forceinline=True, _nrt=False, no_cfunc_wrapper=True)
+loop = compiled(*KERNEL_FILES, _nrt=False, no_cfunc_wrapper=True)
 
 
 @intrinsic

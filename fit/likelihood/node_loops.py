@@ -6,7 +6,7 @@ import numpy as np
 
 from ...model.compiled import compiled
 from ...model.symbols import Floats
-from ...theory.kernel_math import LANES, exp, fused, inlined
+from ...theory.kernel_math import KERNEL_FILES, LANES, exp, fused, inlined
 from .risk import Positions
 
 # What `add_nodes` gives for each unit. FIRST and LAST bound the nodes of the grid that matter.
@@ -38,7 +38,7 @@ def _logs(s: Floats, columns: Floats, terms: Floats, given: bool, n: int, j: int
     return idle
 
 
-@compiled()
+@compiled(*KERNEL_FILES)
 def add_nodes(
     rows: Floats, columns: Floats, grid: int, depth: float, terms: Floats, given: bool, keep: bool,
     out: Floats,
@@ -90,7 +90,7 @@ def add_nodes(
                 out[EDGE, member, at] = s[_EDGE + i]
 
 
-@compiled()
+@compiled(*KERNEL_FILES)
 def add_by_unit(total: Floats, terms: Floats, unit: Positions) -> None:
     """Add (member, row, node) `terms` to the (member, unit, node) `total`."""
     for member in range(len(total)):
