@@ -192,7 +192,7 @@ def _draw_log_concave(
     columns: Floats, mean: Floats, sd: Floats, rng: np.random.Generator
 ) -> Floats:
     """Exact draws by rejection under two tangents, which a concave log density never exceeds."""
-    left, right = mean - 1.5 * sd, mean + 1.5 * sd  # the mode is within one SD of the mean
+    left, right = mean - 1.75 * sd, mean + 1.75 * sd  # the mode is within sqrt(3) SD of the mean
     (low, rise), (high, fall) = _log_integrand(left, columns), _log_integrand(right, columns)
     apex = left + (high - low - fall * (right - left)) / (rise - fall)
     top = np.where(rise < -fall, low + rise * (apex - left), high + fall * (apex - right))
