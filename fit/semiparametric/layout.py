@@ -11,6 +11,7 @@ from ...model.scales import Reference
 from ...model.symbols import Floats
 from ..likelihood.parts import Part, last_alive, parts_of
 from ..likelihood.risk import Moments, concatenate, occurrences, row_moments, spans
+from ..problem import cost_limit
 from . import arrays as a
 from .parameters import COUNT_EFFECT, Parameters
 from .problem import OUTCOMES, SemiProblem
@@ -181,7 +182,7 @@ class Layout:
                 self.unit[within.subject],
                 np.ones(len(order)),
             )
-            at = np.log(np.maximum(intervals[a.AMOUNT], np.finfo(float).tiny))
+            at = np.log(np.maximum(intervals[a.AMOUNT], cost_limit(table)))
         order = np.lexsort([signs, moments.time, unit])
         starts = np.searchsorted(unit[order], np.arange(self.state.units.shape[1] + 1))
         owner = self.unit[within.subject]

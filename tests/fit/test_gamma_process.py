@@ -172,9 +172,11 @@ def test_on_a_grid_the_own_cell_correction_keeps_the_harmonic_mean(gmpp):
     assert np.all(abs(gap.mean(0)) < Z * gap.std(0) / (len(gap) / 4) ** 0.5)
 
 
-def test_costs_agree_with_the_parametric_sampler(examples):
+@pytest.mark.parametrize("least_recorded", [0, 1])
+def test_costs_agree_with_the_parametric_sampler(examples, least_recorded):
     cost = with_design(model.load(examples / "cost.toml"), visits=[2, 4])
     table = sim.simulate(cost, 20, seed=8)
+    table.amount[table.amount < least_recorded] = 0
     exponential = cost.replace(
         recurrent=dict(cost.recurrent) | {"baseline": model.Exponential(rate=1)},
         priors={"recurrent.baseline.rate": model.Gamma(shape=2, rate=2)},

@@ -19,9 +19,19 @@ from .steps import between, log_gamma_draw
 @loop
 def _cost(o: Outcome, k: int, log_shape: float, log_precision: float) -> float:
     """The terms of a cost's log density that hold its gamma shape. A cost of 0 is censored."""
-    shape = math.exp(log_shape)
-    normaliser = math.lgamma(shape + 1) - (log_shape if o.intervals[a.AMOUNT, k] else 0.0)
-    return shape * (log_precision + o.moments[a.AT, k]) - normaliser
+    shape, log_x = math.exp(log_shape), log_precision + o.moments[a.AT, k]
+    leading = shape * log_x - math.lgamma(shape + 1)
+    if o.intervals[a.AMOUNT, k]:
+        return leading + log_shape
+    x = math.exp(log_x)
+    if not x < min(shape + 40 + 10 * math.sqrt(shape), 1e12):  # all but certain either way
+        return 0.0 if x > shape else -np.inf
+    total = term = 1.0  # the series of the incomplete gamma function
+    while term > 1e-16 * total:
+        shape += 1
+        term *= x / shape
+        total += term
+    return leading + math.log(total) - x
 
 
 @loop
