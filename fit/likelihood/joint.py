@@ -18,6 +18,7 @@ from ...model.process import Process
 from ...model.symbols import Floats
 from ..gradients import Gradient, Values
 from ..problem import Problem
+from ..threads import stop_if_abandoned
 from .mixing import Gaps, Histories
 from .parts import Part, last_alive, parts_of
 from .risk import Exposure, Moments, Occurrences, Positions, concatenate, spans
@@ -186,6 +187,7 @@ class Likelihood:
     def _batches(self, values: Values) -> Iterator[tuple[slice, Values, int]]:
         size = len(next(iter(values.values())))
         for first in range(0, size, self._batch):
+            stop_if_abandoned()
             at = slice(first, min(first + self._batch, size))
             yield at, {name: value[at] for name, value in values.items()}, at.stop - first
 

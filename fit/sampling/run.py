@@ -1,7 +1,6 @@
 """Warm up, run the chains, and work harder if they did not mix."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
 import numpy as np
@@ -10,6 +9,7 @@ from threadpoolctl import ThreadpoolController
 from ...model.seeds import stream
 from ...model.symbols import Floats
 from ..objective import Objective
+from ..threads import in_threads
 from .adapt import Warmup
 from .diagnostics import RHAT_LIMIT, Diagnostics
 
@@ -31,7 +31,7 @@ def sample(
 ) -> tuple[Floats, Diagnostics]:
     """Draws as (parameter, chain, draw). `report` turns rows of coordinates into parameters."""
     # Our matrices are small: BLAS threads only spin, and could change the order of a sum.
-    with _thread_pools().limit(limits=1), ThreadPoolExecutor(jobs) as pool:
+    with _thread_pools().limit(limits=1):
         warmup = Warmup.begin(objective, start, hubs, stream(seed, "warm-up"))
         if not warmup.try_cubic():
             warmup.patch(hubs)
@@ -40,8 +40,7 @@ def sample(
             run = partial(warmup.kernel(effort).run, objective)
             starts = [warmup.starting_point() for _ in range(chains)]
             streams = [stream(seed, "chain", effort, chain) for chain in range(chains)]
-            each = pool.map if jobs > 1 else map
-            states = np.array(list(each(run, starts, [_BURN_IN + draws] * chains, streams)))
+            states = np.array(in_threads(jobs, run, starts, [_BURN_IN + draws] * chains, streams))
             z = states[:, _BURN_IN:].reshape(chains * draws, -1)
             drawn = report(z).T.reshape(-1, chains, draws)
             diagnostics = Diagnostics.of(drawn)

@@ -8,6 +8,7 @@ from scipy import special
 
 from ...model import InputError
 from ...model.symbols import Floats
+from ..threads import stop_if_abandoned
 from . import arrays as a
 from .conditional import Conditional
 from .law import Law
@@ -17,6 +18,8 @@ from .loops.steps import impute, settle, sum_risks
 
 _GOOD, _POOR = 0.45, 0.25
 """Effective shares of an importance sample from the law."""
+_UPDATES_PER_CALL = 1_000_000
+"""Of subjects. A compiled call hears no Ctrl-C, and this many take a fraction of a second."""
 
 
 class Draws(NamedTuple):
@@ -97,17 +100,21 @@ class Chain:
         self._settle()
 
     def run(self, into: Draws, rng: np.random.Generator, thinning: int = 1) -> Draws:
+        sweeps = self.sweeps * thinning
+        rows = max(1, _UPDATES_PER_CALL // (sweeps * self.state.subjects))
+        for first in range(0, len(into.theta), rows):
+            stop_if_abandoned()
+            self._fill(into.rows(slice(first, first + rows)), rng, sweeps)
+        return into
+
+    def _fill(self, into: Draws, rng: np.random.Generator, sweeps: int) -> None:
         freedom, (events, death) = min(max(self.state.subjects / 8, 5.0), 200.0), self.outcomes
-        ellipses, sweeps = (
-            self.law.ellipses(self.free, freedom, self.slices),
-            self.sweeps * thinning,
-        )
+        ellipses = self.law.ellipses(self.free, freedom, self.slices)
         if not sweep(self.state, events, death, self.priors, ellipses, sweeps, rng, *into):
             raise InputError(
                 "the posterior is zero, or beyond the range of numbers, where the chain stands: "
                 "check the fixed values and the priors"
             )
-        return into
 
     def pilot(self, length: int, rng: np.random.Generator) -> Floats:
         """The next draws of theta alone."""

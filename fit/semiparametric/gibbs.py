@@ -65,16 +65,15 @@ class Gibbs(Chain):
     def _impute(self, rng: np.random.Generator) -> None:
         """Nothing is imputed."""
 
-    def run(self, into: Draws, rng: np.random.Generator, thinning: int = 1) -> Draws:
+    def _fill(self, into: Draws, rng: np.random.Generator, sweeps: int) -> None:
         n, (events, death) = self.state.subjects, self.outcomes
         shapes = (2, 3, n), TERMS + 1, (2, 2 * n + 1), (5, HULL + 1)
         logs, form, terms, hull = map(np.zeros, shapes)
         if not sweep(
-            self.state, events, death, self.priors, self.free, self.sweeps * thinning, logs, form,
+            self.state, events, death, self.priors, self.free, sweeps, logs, form,
             terms, hull, rng, *into,
         ):  # fmt: skip
             raise InputError("a conditional left the range of numbers: use the default sampler")
-        return into
 
     def warm_up(self, rng: np.random.Generator) -> None:
         """There is nothing to tune."""

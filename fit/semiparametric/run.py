@@ -1,6 +1,5 @@
 """Run the chains of either sampler, and work harder if they did not mix."""
 
-from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 
 import numpy as np
@@ -13,6 +12,7 @@ from ...model.symbols import Floats
 from ..posterior import Posterior
 from ..problem import Problem
 from ..sampling.diagnostics import RHAT_LIMIT, Diagnostics
+from ..threads import in_threads
 from .chain import Chain, Draws
 from .layout import Layout
 from .posterior import CURVES, ProcessPosterior, cumulative, prior_of
@@ -54,18 +54,17 @@ def sample_process(
         chain.pilot(_BURN_IN * effort, rng)
         chain.run(kept.rows(slice(number * draws, (number + 1) * draws)), rng, effort)
 
-    with ThreadPoolExecutor(jobs) as pool:
-        while True:
-            list((pool.map if jobs > 1 else map)(run, range(chains)))
-            drawn = {x: y.reshape(chains, draws) for x, y in _reported(layout, kept, seed).items()}
-            diagnostics = Diagnostics.of(np.array(list(drawn.values())))
-            lack = (enough or total / 8) / max(diagnostics.smallest_ess, 1)
-            agree = enough or diagnostics.rhat.max() <= max(RHAT_LIMIT, 1 + 20 / total)
-            if effort == _MAX_EFFORT or (lack <= 1 and agree):
-                break
-            effort = min(int(effort * max(2, 1.5 * lack)), _MAX_EFFORT)
-            for chain in every:
-                chain.tune(kept.theta, diagnostics.ess_bulk.mean() / total)
+    while True:
+        in_threads(jobs, run, range(chains))
+        drawn = {x: y.reshape(chains, draws) for x, y in _reported(layout, kept, seed).items()}
+        diagnostics = Diagnostics.of(np.array(list(drawn.values())))
+        lack = (enough or total / 8) / max(diagnostics.smallest_ess, 1)
+        agree = enough or diagnostics.rhat.max() <= max(RHAT_LIMIT, 1 + 20 / total)
+        if effort == _MAX_EFFORT or (lack <= 1 and agree):
+            break
+        effort = min(int(effort * max(2, 1.5 * lack)), _MAX_EFFORT)
+        for chain in every:
+            chain.tune(kept.theta, diagnostics.ess_bulk.mean() / total)
     if any(problem.processes):
         return ProcessPosterior(drawn, diagnostics, problem, prior_of(layout), seed, layout, kept)
     designs = problem.event_covariates, problem.death_covariates
