@@ -8,6 +8,9 @@ from recurra import model
 
 ROOT = Path(__file__).parents[1]
 
+# Our own plugin would run the claims files kept there, which are data and hold a false claim.
+collect_ignore_glob = ["stored/*.*.*"]
+
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
 
