@@ -16,6 +16,9 @@ def calibrate(
     *,
     replicates: Annotated[int, Parameter(help="Data sets to simulate and fit.")] = 1000,
     n: Annotated[int, Parameter(name=["--subjects", "-n"], help="Subjects in each.")] = 100,
+    tolerance: Annotated[
+        float, Parameter(help="The shift, in posterior SDs, that a pass must rule out.")
+    ] = 0.5,
     seed: Seed = SEED,
     jobs: AllJobs = None,
     scheduler: Scheduler = None,
@@ -36,13 +39,14 @@ def calibrate(
             load(model),
             replicates,
             n=n,
+            tolerance=tolerance,
             seed=seed,
             jobs=workers(jobs),
             progress=progress,
             scheduler=scheduler,
             checkpoint=checkpoint,
         )
-    options = f"--replicates {replicates} -n {n} --seed {seed}"
+    options = f"--replicates {replicates} -n {n} --tolerance {tolerance} --seed {seed}"
     command = f"recurra calibrate {shlex.quote(str(model))} {options}"
     run = Run("", seed, command, calibration=[replace(result, replay=command)])
     return finish(run, [report] if report else [], json, workers(jobs))

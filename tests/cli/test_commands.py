@@ -68,7 +68,8 @@ def test_calibrate_reports_its_ranks(recurra, project):
     (calibration,) = record["calibration"]
     assert result.status == (calibration["verdict"] != "holds")
     assert len(calibration["ranks"]["alpha"]) + len(calibration["failures"]) == 8
-    assert record["command"] == "recurra calibrate gmpp.toml --replicates 8 -n 100 --seed 1"
+    options = "--replicates 8 -n 100 --tolerance 0.5 --seed 1"
+    assert record["command"] == f"recurra calibrate gmpp.toml {options}"
     assert "Calibration report" in pypdf.PdfReader("a.pdf").pages[0].extract_text()
 
 

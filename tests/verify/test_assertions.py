@@ -155,7 +155,16 @@ def conjugate(table, of, seed):
 
 
 def test_a_conjugate_sampler_is_calibrated():
-    assert "shifted" in verify.assert_calibrated(POISSON, conjugate, 40, n=20).detectable
+    assert "shifted" in verify.assert_calibrated(POISSON, conjugate, 250, n=20).detectable
+
+
+def test_a_short_run_passes_only_for_the_tolerance_that_it_can_meet():
+    with pytest.raises(AssertionError, match=r"inconclusive.*run 250 or more"):
+        verify.assert_calibrated(POISSON, conjugate, 40, n=20)
+    assert (
+        "1.5 posterior SD"
+        in verify.assert_calibrated(POISSON, conjugate, 40, n=20, tolerance=1.5).summary
+    )
 
 
 @pytest.mark.parametrize(

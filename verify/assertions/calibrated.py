@@ -3,6 +3,7 @@
 from ...fit.problem import Structure
 from ...model.errors import InputError, shown
 from ...model.seeds import DEFAULT_SEED
+from ..calibration.judge import TOLERANCE
 from ..calibration.parametric import Sampler
 from ..calibration.suite import SUBJECTS, calibrate
 from ..evidence import CalibrationResult
@@ -16,20 +17,28 @@ def assert_calibrated(
     *,
     n: int = SUBJECTS,
     false_alarm: float = FALSE_ALARM,
+    tolerance: float = TOLERANCE,
     seed: int = DEFAULT_SEED,
     jobs: int = 1,
 ) -> CalibrationResult:
     """Fail unless `sampler(table, model, seed)` passes simulation-based calibration.
 
-    A correct sampler is refuted with probability at most `false_alarm`. The result's `detectable`
-    says how large an error could still have escaped.
+    A correct sampler is refuted with probability at most `false_alarm`. It passes only if the
+    run could have caught a shift of `tolerance` posterior SDs.
     """
     __tracebackhide__ = True
     if not callable(sampler):
         raise InputError(f"the sampler must be a function, not {shown(sampler)}")
     chance = fraction("false_alarm", false_alarm, 1e-12)
     found = calibrate(
-        model, replicates, n=n, sampler=sampler, false_alarm=chance, seed=seed, jobs=jobs
+        model,
+        replicates,
+        n=n,
+        sampler=sampler,
+        false_alarm=chance,
+        tolerance=tolerance,
+        seed=seed,
+        jobs=jobs,
     )
     if found.passed:
         return found
@@ -42,5 +51,5 @@ def assert_calibrated(
         f"smallest p-value {smallest:.2g}, which refutes below {found.threshold:.2g}",
         seed,
         f"verify.assert_calibrated(model, {name_of(sampler, 'sampler')}, {replicates}, n={n}, "
-        f"false_alarm={chance!r}, seed={seed})",
+        f"false_alarm={chance!r}, tolerance={tolerance!r}, seed={seed})",
     )

@@ -93,7 +93,8 @@ def _verdict(
     if not uniformity.catches(threshold, ranked, DRAWS, shift=tolerance):
         return Verdict.INCONCLUSIVE, (
             f"No error was found, but so few replicates could miss a shift of {tolerance:g} "
-            f"posterior SD: run {_enough(threshold, ranked, tolerance):,} or more."
+            f"posterior SD: run {_enough(threshold, ranked, tolerance):,} or more, or give a wider "
+            "tolerance."
         )
     return Verdict.HOLDS, (
         f"The ranks of all {len(p_values)} quantities stay inside their bands; the smallest "
