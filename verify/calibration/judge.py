@@ -49,10 +49,13 @@ def run_experiment(
     verdict, finding = _verdict(p_values, threshold, len(ranked), count, tolerance)
     rejected = sum(replicate.rejected for replicate in done)
     accounts = (
-        f"Of {count:,} replicates, {len(ranked):,} were ranked and {count - len(ranked):,} failed; "
-        f"a rule on the data turned down {rejected / (rejected + count):.1%} of data sets, which "
-        "were drawn again."
+        f"Of {count:,} replicates, {len(ranked):,} were ranked and {count - len(ranked):,} failed."
     )
+    if rejected:
+        accounts += (
+            f" A rule on the data turned down {rejected / (rejected + count):.1%} of data sets,"
+            " which were drawn again."
+        )
     return CalibrationResult(
         id=id,
         title=title,
