@@ -7,6 +7,7 @@ import numpy as np
 
 from ..model.symbols import Floats
 from .objective import Objective
+from .threads import one_blas_thread
 
 _DIFFERENCE = 1e-4
 _LONGEST_STEP = 2.0
@@ -59,6 +60,7 @@ def surveys(objective: Objective, z: Floats, central: bool = False) -> list[Peak
     ]
 
 
+@one_blas_thread()
 def climbs(
     objective: Objective,
     starts: Sequence[Floats],

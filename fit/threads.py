@@ -1,14 +1,26 @@
-"""Running chains in threads that stop when the caller does."""
+"""Threads: our own for chains, which stop when the caller does, and none for BLAS."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from threading import Event
 from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 
 _abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+_pools = cache(ThreadpoolController)
+
+
+@contextmanager
+def one_blas_thread() -> Generator[None]:
+    """Our products are thin: more threads only spin, and could change the order of a sum."""
+    with _pools().limit(limits=1):
+        yield
 
 
 def stop_if_abandoned() -> None:

@@ -1,22 +1,19 @@
 """Warm up, run the chains, and work harder if they did not mix."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from ...model.seeds import stream
 from ...model.symbols import Floats
 from ..objective import Objective
-from ..threads import in_threads
+from ..threads import in_threads, one_blas_thread
 from .adapt import Warmup
 from .diagnostics import RHAT_LIMIT, Diagnostics
 
 _BURN_IN = 20
 _MAX_EFFORT = 8
-
-_thread_pools = cache(ThreadpoolController)
 
 
 def sample(
@@ -30,8 +27,7 @@ def sample(
     jobs: int,
 ) -> tuple[Floats, Diagnostics]:
     """Draws as (parameter, chain, draw). `report` turns rows of coordinates into parameters."""
-    # Our matrices are small: BLAS threads only spin, and could change the order of a sum.
-    with _thread_pools().limit(limits=1):
+    with one_blas_thread():
         warmup = Warmup.begin(objective, start, hubs, stream(seed, "warm-up"))
         if not warmup.try_cubic():
             warmup.patch(hubs)
