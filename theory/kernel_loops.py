@@ -190,6 +190,18 @@ def _centre(
 
 
 @loop
+def _refuse_lost_walls(s: Floats, d: float, alpha: float, depth: float) -> None:
+    """A hazard that underflows at the mode never rises again. NaN where it would have counted."""
+    for i in range(LANES):
+        log_hazard = s[_LOG_H + i] + alpha * s[_U + i]
+        if -np.inf < log_hazard < 10 - LARGEST and alpha != 0:
+            wall = -(log_hazard + depth) / alpha
+            fall = s[_B + i] * exp_rest(wall) + s[_C + i] * exp_rest(-wall) + d * wall * wall / 2
+            if fall - s[_SLOPE + i] * wall < depth:
+                s[_PEAK + i] = np.nan
+
+
+@loop
 def _spend(s: Floats, rows: Floats, offset: float, slopes: bool) -> None:
     growth = exp(offset)
     for i in lanes_of(rows):
@@ -208,7 +220,8 @@ def _tabulate(
     for j in range(CHUNK):
         x = first + j * step
         growth = share * exp(-rate * x)
-        offset = x - bend / (share * rate) * (log1p(growth) - at_mode)
+        past_exp = max(-rate * x - LARGEST, 0.0)
+        offset = x - bend / (share * rate) * (log1p(growth) + past_exp - at_mode)
         s[_OFFSET + j] = offset
         s[_STRETCH + j] = 1 + bend / share * growth / (1 + growth)
         s[_E_B + j] = exp_rest(offset - anchor)
@@ -294,6 +307,7 @@ def _integrate_lanes(
     else:
         _find_modes(s, law, alpha, k, kappa, None)
     _centre(s, law, alpha, moments, kappa, rows)
+    _refuse_lost_walls(s, d, alpha, depth)
     curvature, floor, unlike = 0.0, (0.68 * k * depth) ** 2, 0
     for i in range(LANES):
         curvature = s[_CURVATURE + i] if s[_CURVATURE + i] > curvature else curvature

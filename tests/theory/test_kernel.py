@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from recurra import model
+from recurra import model, theory
 from recurra.model.symbols import FRAILTY, compute
 from recurra.theory.kernel import log_integrals, log_kernel, standard_form
 
@@ -102,3 +102,24 @@ def test_a_peak_narrower_than_rounding_has_its_height():
     # Against exp(-mu w - H / w), whose top is at -2 sqrt(mu H), the law hardly counts.
     found = log_kernel(form_of("lognormal"), {"variance": 0.5}, 1, 1e80, 4, -1)
     assert found == pytest.approx(-4e40, rel=1e-12)
+
+
+def sharp_wall(variance, log_h, alpha):
+    """log E[exp(-H W^alpha)] for a gamma frailty, to a relative error of about 1 / alpha^2."""
+    wall = np.exp(-(log_h + np.euler_gamma) / alpha)
+    below = special.gammainc(1 / variance, wall / variance)
+    return np.log(below if alpha > 0 else 1 - below)
+
+
+def test_a_wide_subject_keeps_its_tail_beside_a_very_narrow_one():
+    form, values, alpha = form_of("gamma"), {"variance": 0.01}, 5e4
+    found = log_kernel(form, values, [0, alpha], 0, np.exp([40.0, -300.0]), alpha)
+    assert found[0] == pytest.approx(sharp_wall(0.01, 40, alpha), abs=1e-6)
+
+
+@pytest.mark.parametrize("alpha", [2000, -2000])
+def test_a_hazard_that_underflows_at_the_mode_still_kills(gmpp, alpha):
+    steep = gmpp.with_values({"alpha": alpha, "terminal.baseline.shape": 550})
+    expected = sharp_wall(0.5, np.log(0.15) + 550 * np.log(0.3), alpha)
+    found = theory.evaluate(steep, "survival(t)", t=0.3)
+    assert np.log(found) == pytest.approx(expected, abs=1e-5)
