@@ -20,6 +20,7 @@ _DIRECT = 8
 _CERTAIN, _SHARP = 0.2, 0.4
 """Errors of the bent coordinates: under which a peak stands alone, or needs few rivals."""
 _NO_GAIN = 0.003
+_MIXTURES = frozenset({"components", "shares", "share", "cured"})
 
 
 def highest(objective: LogLikelihood, guess: Floats | None = None) -> Peak:
@@ -108,7 +109,7 @@ class _Search:
         names, paths = self.starts.names, self.starts.paths
         # Lesser peaks can be as sharp as the best: in a mixture, or if the count vies with frailty.
         counted = ALPHA in names and any(EARLIER_EVENTS in name for name in names)
-        mixed = any(key in path for path in paths for key in ("components", "shares", "share"))
+        mixed = any(not _MIXTURES.isdisjoint(path) for path in paths)
         if counted or mixed or self.steps > _DIRECT or first.gap > ROUGH or not _is_concave(first):
             return np.inf
         return float(np.sqrt(first.covariance.diagonal()[self.starts.bent].max(initial=0)))

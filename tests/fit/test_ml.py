@@ -267,6 +267,18 @@ def test_a_sharp_lesser_peak_is_not_taken_for_the_best(gmpp, changes, seed, n):
     assert result.loglik > fit.ml(table, structure, fixed=truth).loglik > first.value + 10
 
 
+def test_a_long_wait_is_not_taken_for_a_cure():
+    """At the first peak an accelerating effect has the wrong sign, and stands in for the cured."""
+    lifetime = {"family": "weibull", "rate": 0.5, "shape": 0.5}
+    mapping = model.load(EXAMPLES / "survival.toml").to_mapping()
+    mapping["terminal"]["baseline"] = {"family": "cure", "cured": 0.5, "lifetime": lifetime}
+    structure = model.load(mapping)
+    truth, table = from_prior(structure, 242, child_seed(2027, 2287))
+    result = fit.ml(table, structure)
+    first = climb(result.objective, result.objective.coordinates.start(), 1e-6)
+    assert result.loglik > fit.ml(table, structure, fixed=truth).loglik > first.value + 1
+
+
 def test_a_bent_ridge_that_levels_out_is_no_peak(gmpp):
     """Only the frailer group dies, so alpha has no limit."""
     two = gmpp.replace(frailty={"family": "two_point", "share": 0.6, "log_ratio": 2.3})
