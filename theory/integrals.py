@@ -11,10 +11,11 @@ from ..model.symbols import FRAILTY, Floats, Formula
 from . import nodes, transforms
 from .arrays import Numbers
 from .kernel import log_kernel, standard_form
-from .laws import FOREVER, Law
+from .laws import FOREVER, ZERO, Law
 from .nodes import SPAN, VARIANCE, Unavailable
 from .quadrature import log_integral
 from .rules import integrand_of, time_first
+from .terms import terms
 from .wide import Wide
 
 _LOG_FRAILTY_EDGES = np.array([-1e4, -500, -50, -12, -4, -1.5, 0, 1.5, 4, 12, 50, 500, 1e4])
@@ -37,11 +38,38 @@ def kernel(numbers: Numbers, formula: Formula) -> Wide:
     density = formula.args[0]
     if power_form(density):
         return transforms.kernel(numbers, formula)
-    if (form := standard_form(density)) is None:
-        return mean(numbers, formula)
+    logs = _compiled(numbers, *formula.args)
+    return _general(numbers, formula) if np.isnan(logs).any() else Wide.from_log(logs)
+
+
+def mean(numbers: Numbers, formula: Formula) -> Wide:
+    if parts := _as_kernel(numbers.law, formula.args[1]):
+        logs = _compiled(numbers, formula.args[0], *parts[1:]) + numbers.of(parts[0]).log().value
+        if np.isfinite(logs).all():
+            return Wide.from_log(logs)
+    return _general(numbers, formula)
+
+
+@lru_cache(maxsize=256)
+def _as_kernel(law: Law, integrand: Formula) -> tuple[Formula, ...] | None:
+    """A factor and `log_kernel`'s arguments, where speeding up a power of t gives a power of w."""
+    sped_up = (call for call in integrand.atoms(*law.curves) if call.has(FRAILTY))
+    match terms(integrand.xreplace({call: law.concrete(call) for call in sped_up}), FRAILTY):
+        case [term] if term.rest == 1 and term.bell == 0:
+            decay = dict(term.decay)
+            hazard = decay.pop(law.alpha, ZERO)
+            if len(decay) == 1:
+                ((kappa, events),) = decay.items()
+                return term.constant, term.power, events, hazard, law.alpha, kappa
+    return None
+
+
+def _compiled(numbers: Numbers, density: Formula, *arguments: Formula) -> Floats:
+    """`log_kernel`, or NaN if it does not take this density."""
+    if power_form(density) or (form := standard_form(density)) is None:
+        return np.asarray(np.nan)
     values = {s.name: numbers.of(s).floats for s in _parameters(density)}
-    logs = log_kernel(form, values, *(numbers.of(x).floats for x in formula.args[1:]))
-    return mean(numbers, formula) if np.isnan(logs).any() else Wide.from_log(logs)
+    return log_kernel(form, values, *(numbers.of(x).floats for x in arguments))
 
 
 @lru_cache(maxsize=256)
@@ -49,7 +77,7 @@ def _parameters(density: Formula) -> set[Formula]:
     return density.free_symbols - {FRAILTY}
 
 
-def mean(numbers: Numbers, formula: Formula) -> Wide:
+def _general(numbers: Numbers, formula: Formula) -> Wide:
     averaged = integrand_of(formula)
     return mixed(numbers, formula, formula.args[0], lambda at, shape: at.logs(averaged, shape))
 

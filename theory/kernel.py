@@ -9,7 +9,7 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from ..model.symbols import FRAILTY, Floats, Formula, compute
-from .kernel_loops import STIFFEST, VALUE, integrate
+from .kernel_loops import STIFFEST, VALUE, integrate, integrate_extended
 
 FULL_DEPTH = 36.0
 """Asks for a relative error near exp(-36), which is rounding."""
@@ -60,6 +60,13 @@ def log_integrals(
     return out
 
 
+def _with_kappas(kappas: Floats, *inputs: Floats) -> Floats:
+    out, no_gaps = np.empty((1, *inputs[-1].shape)), np.full(inputs[-1].shape, np.inf)
+    arrays = (np.require(x, float, ["C", "W"]) for x in inputs)
+    integrate_extended(*arrays, FULL_DEPTH, out, kappas, no_gaps, None, None)  # pyright: ignore[reportCallIssue]
+    return out
+
+
 def log_masses(laws: Floats, depth: float = FULL_DEPTH, derivatives: bool = False) -> Floats:
     """The constant that `log_integrals` leaves out: its value for a subject never observed."""
     zero, never = np.zeros((len(laws), 1)), np.full((len(laws), 1), -np.inf)
@@ -73,8 +80,12 @@ def log_kernel(
     mu: ArrayLike,
     H: ArrayLike,
     alpha: ArrayLike,
+    kappa: ArrayLike | None = None,
 ) -> Floats:
-    """log K(p), or infinity where it diverges. Arguments and parameter values all broadcast."""
+    """log K(p), or infinity where it diverges. Arguments and parameter values all broadcast.
+
+    With a positive `kappa`, it is W**kappa that multiplies mu. NaN leaves a case to other methods.
+    """
     law = np.stack(np.broadcast_arrays(*(compute(term, values) for term in form)), axis=-1)
     # Variance 0 gives an infinite coefficient. A negative one is outside the method.
     certain = law[..., 1:].sum(axis=-1) > STIFFEST
@@ -82,22 +93,26 @@ def log_kernel(
     law = np.where((certain | unusable)[..., None], [0.0, 1.0, 0.0, 0.0], law)
     log_mass = log_masses(law.reshape(-1, 4))[VALUE].reshape(certain.shape)
 
-    given = (np.asarray(x, dtype=float) for x in (p, mu, H, alpha))
-    p, mu, H, alpha, a, b, c, d = np.broadcast_arrays(*given, *np.moveaxis(law, -1, 0))
+    given = (np.asarray(x, dtype=float) for x in (p, mu, H, alpha, 1 if kappa is None else kappa))
+    p, mu, H, alpha, k, a, b, c, d = np.broadcast_arrays(*given, *np.moveaxis(law, -1, 0))
     tail = p + a + b - c
     open_left = (c == 0) & (d == 0) & ((alpha >= 0) | (H == 0)) & (tail <= 0)
     open_right = (b + mu == 0) & (d == 0) & ((alpha <= 0) | (H == 0)) & (tail >= 0)
-    vanishes = np.isposinf(mu) | np.isposinf(H)
-    finite = ~(open_left | open_right | vanishes)
+    vanishes, unusable = np.isposinf(mu) | np.isposinf(H), unusable | ~(k > 0)
+    finite = ~(open_left | open_right | vanishes | unusable)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         columns = [x[finite] for x in (p, np.log(mu), np.log(H))]
-    if law.size == 4 and np.all(alpha == alpha.flat[:1]):  # one law: subjects can share nodes
-        laws, alphas, shape = law.reshape(1, 4), np.resize(alpha, 1), (1, -1)
+    if law.size == 4 and all(np.all(x == x.flat[:1]) for x in (alpha, k)):  # they can share nodes
+        laws, shape = law.reshape(1, 4), (1, -1)
+        alphas, kappas = np.resize(alpha, 1), np.resize(k, 1)
     else:
-        laws, alphas, shape = np.stack([a, b, c, d], axis=-1)[finite], alpha[finite], (-1, 1)
+        laws, shape = np.stack([a, b, c, d], axis=-1)[finite], (-1, 1)
+        alphas, kappas = alpha[finite], k[finite]
     result = np.where(vanishes, -np.inf, np.inf)
     if finite.any():
         power, log_mu, log_h = (x.reshape(shape) for x in columns)
-        result[finite] = log_integrals(laws, alphas, power, log_mu, log_h).ravel()
+        inputs = laws, alphas, power, log_mu, log_h
+        logs = log_integrals(*inputs) if kappa is None else _with_kappas(kappas, *inputs)
+        result[finite] = logs.ravel()
     return np.where(certain, -mu - H, np.where(unusable, np.nan, result - log_mass))

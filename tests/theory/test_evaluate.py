@@ -8,7 +8,7 @@ from scipy import integrate, stats
 
 from recurra import theory
 from recurra.model import InputError
-from recurra.theory import evaluate
+from recurra.theory import evaluate, integrals
 
 FAMILIES = ["gamma", "lognormal", "inverse_gaussian"]
 RATE, DEATH_RATE = "recurrent.baseline.rate", "terminal.baseline.rate"
@@ -19,8 +19,19 @@ def weibull(rate, shape):
     return {"family": "weibull", "rate": rate, "shape": shape}
 
 
-# With a linear baseline the accelerated model is the GMPP, but takes the general integrator.
-@pytest.mark.parametrize("kind", ["gmpp", "accelerated"])
+def use_general_integrator(monkeypatch):
+    monkeypatch.setattr(integrals, "_as_kernel", lambda *_: None)
+
+
+@pytest.fixture(params=["gmpp", "accelerated", "general"])
+def kind(request, monkeypatch):
+    """With a linear baseline the accelerated model is the GMPP, reached by other routes."""
+    if request.param == "general":
+        use_general_integrator(monkeypatch)
+        return "accelerated"
+    return request.param
+
+
 def test_rates_match_the_reference_integrals(shared, build, kind):
     table = pd.DataFrame(json.loads((shared / "reference" / "kernel.json").read_text()))
     for family, rows in table.groupby("frailty"):
@@ -34,7 +45,8 @@ def test_rates_match_the_reference_integrals(shared, build, kind):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_three_routes_agree_across_the_ranges(build, family):
+def test_three_routes_agree_across_the_ranges(build, family, monkeypatch):
+    use_general_integrator(monkeypatch)
     rng = np.random.default_rng(1)
     spans = {"variance": (1e-3, 20), RATE: (1e-6, 1e3), DEATH_RATE: (1e-6, 1e3), "m": (1, 502)}
     point = {name: np.exp(rng.uniform(*np.log(span), 300)) for name, span in spans.items()}
@@ -117,11 +129,24 @@ def test_time_zero(build):
     assert evaluate(build(), "count_pmf(0, m) + rmst(0)", m=[0, 1]) == pytest.approx([1, 0])
 
 
-@pytest.mark.parametrize("kind", ["gmpp", "accelerated"])
 def test_variance_can_be_set_to_zero_and_from_zero(build, kind):
     variance = np.array([0, 1e-310, 1e-9, 1e-5, 2])
     hazard = evaluate(build(kind, variance=0), "hazard(1, 3)", variance=variance)
     assert_allclose(hazard, 0.5 * (1 + 3 * variance) / (1 + 1.5 * variance), 1e-10)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("shape", [0.3, 2.5, [[[0.7]], [[1.0]]]])
+def test_accelerated_power_laws_agree_with_the_general_integrator(
+    build, family, shape, monkeypatch
+):
+    law = build("accelerated", family, variance=2, alpha=-0.4)
+    point = {"t": [[1e-4], [1], [30]], "m": [0, 1, 60], "recurrent.baseline.shape": shape}
+    with monkeypatch.context() as patch:
+        patch.setattr(integrals, "_general", None)
+        fast = evaluate(law, "hazard(t, m) * intensity(t, m)", **point)
+    use_general_integrator(monkeypatch)
+    assert_allclose(fast, evaluate(law, "hazard(t, m) * intensity(t, m)", **point), 1e-10)
 
 
 def test_nothing_underflows_between_quantities(build):
