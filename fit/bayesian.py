@@ -74,6 +74,14 @@ def _checked(chains: int, draws: int, jobs: int) -> tuple[int, int, int]:
     return chains, whole_number("draws", draws, 8, MAX_DRAWS), whole_number("jobs", jobs, 1)
 
 
+def _hubs(names: Sequence[str]) -> list[int]:
+    """The coordinates along which the posterior bends, the most telling first."""
+    hubs = [names.index(x) for x in ("alpha", "frailty.variance") if x in names]
+    # Many sites that are slowly promoted pass for few that are quick, along a long bent ridge.
+    promotion = [at for at, name in enumerate(names) if name.startswith("recurrent.promotion.")]
+    return hubs[:1] + promotion[:1] + hubs[1:]
+
+
 def sample_posterior(
     density: LogPosterior, chains: int, draws: int, seed: int, jobs: int = 1
 ) -> Posterior:
@@ -86,9 +94,8 @@ def sample_posterior(
         values, _ = coordinates.natural(z)
         return np.column_stack([values[name] for name in problem.names])
 
-    hubs = [problem.names.index(x) for x in ("alpha", "frailty.variance") if x in problem.names]
     drawn, diagnostics = sample(
-        density, coordinates.start(), hubs, parameters, chains, draws, seed, jobs
+        density, coordinates.start(), _hubs(problem.names), parameters, chains, draws, seed, jobs
     )
     by_name = dict(zip(problem.names, drawn, strict=True))
     prior = Prior(problem.model, density.reference, problem.strata)
