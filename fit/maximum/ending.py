@@ -49,7 +49,8 @@ def judge(objective: LogLikelihood, peak: Peak) -> Ending:
     slopes = objective.coordinates.jacobian(peak.z)
     slopes /= np.abs(slopes).max(axis=1, keepdims=True)
     shares = np.linalg.norm(slopes @ directions[:, ~curved], axis=1)
-    loose = [name for name, share in zip(names, shares, strict=True) if not share < 0.01]
+    slight = 0.01 * np.fmax.reduce(shares)  # a level direction always frees some parameter
+    loose = [name for name, share in zip(names, shares, strict=True) if not share < slight]
     edges = _at_edges(objective, peak, loose)
     idle = [x for name in edges for x in IDLE_WITHOUT.get(name, ()) if x in names]
     notes = dict.fromkeys(edges, AT_ZERO) | dict.fromkeys(idle, UNIDENTIFIED)

@@ -267,16 +267,29 @@ def test_a_sharp_lesser_peak_is_not_taken_for_the_best(gmpp, changes, seed, n):
     assert result.loglik > fit.ml(table, structure, fixed=truth).loglik > first.value + 10
 
 
-def test_a_long_wait_is_not_taken_for_a_cure():
-    """At the first peak an accelerating effect has the wrong sign, and stands in for the cured."""
+@pytest.fixture(scope="module")
+def cure():
     lifetime = {"family": "weibull", "rate": 0.5, "shape": 0.5}
     mapping = model.load(EXAMPLES / "survival.toml").to_mapping()
     mapping["terminal"]["baseline"] = {"family": "cure", "cured": 0.5, "lifetime": lifetime}
-    structure = model.load(mapping)
-    truth, table = from_prior(structure, 242, child_seed(2027, 2287))
-    result = fit.ml(table, structure)
+    return model.load(mapping)
+
+
+def test_a_level_ridge_beside_a_steep_hazard_leaves_no_estimate(cure):
+    """Both deaths are in one arm and nearly tied, so the other arm's lifetimes are unknown."""
+    rows = {"time": [0.555, 0.568, *np.linspace(1, 5, 18)], "status": [2, 2] + [0] * 18}
+    table = events.read(pd.DataFrame(rows | {"id": range(20), "x": [1] * 10 + [0] * 10}))
+    result = fit.ml(table, cure)
+    assert not result.converged
+    assert np.isnan(result.summary().estimate["terminal.effects.x"])
+
+
+def test_a_long_wait_is_not_taken_for_a_cure(cure):
+    """At the first peak an accelerating effect has the wrong sign, and stands in for the cured."""
+    truth, table = from_prior(cure, 242, child_seed(2027, 2287))
+    result = fit.ml(table, cure)
     first = climb(result.objective, result.objective.coordinates.start(), 1e-6)
-    assert result.loglik > fit.ml(table, structure, fixed=truth).loglik > first.value + 1
+    assert result.loglik > fit.ml(table, cure, fixed=truth).loglik > first.value + 1
 
 
 def test_a_bent_ridge_that_levels_out_is_no_peak(gmpp):
