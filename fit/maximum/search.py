@@ -101,7 +101,7 @@ class _Search:
         """Whether the frailty all but fixes the time of death, where integrals grow costly."""
         alpha, variance = self.starts.frailty_at(z)
         # A gamma law's log has about its variance for an SD, so it spreads far sooner than others.
-        widest = 500 if self._gamma_is_free else 1e4
+        widest = 500 / max(abs(alpha) / 2, 1) if self._gamma_is_free else 1e4
         return abs(alpha) > 1e6 or variance > widest or abs(alpha) * min(variance, 1) ** 0.5 > 60
 
     def doubt(self, first: Peak) -> float:
