@@ -64,6 +64,11 @@ class Starts:
             varied |= np.array([x[:2] == ("recurrent", "effects") for x in self.paths])
         for step in np.eye(len(start))[varied]:
             yield from (start + 1.5 * step, start - 1.5 * step)
+        if (cured := self._of_death("cured")).any():
+            # Most may be cured and the rest die soon, in either group of an effect.
+            soon = start + 2 * cured + 3 * self._of_death("rate", "rates")
+            for step in np.eye(len(start))[self._of_death("effects")]:
+                yield from (soon + 1.5 * step, soon - 1.5 * step)
 
     def look_alikes(self, z: Floats) -> Iterator[Floats]:
         """Points with other alphas, at which times of death have much the same law as at z.
