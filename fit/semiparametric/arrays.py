@@ -13,7 +13,7 @@ from ...model.symbols import Floats
 
 Ints = NDArray[np.int64]
 
-ALPHA, LOG_VARIANCE, LOG_PRECISION, FIRST_OUTCOME = range(4)
+ALPHA, LOG_VARIANCE, LOG_PRECISION = range(3)
 LEVEL, LOG_SHAPE, EFFECTS = range(3)
 FAMILIES = ("gamma", "lognormal", "inverse_gaussian")
 

@@ -174,7 +174,8 @@ class Statement:
                 yield from refuting
                 return
         summary = "The gap is too small, or the place too rarely reached, for simulation to see."
-        yield from (replace(x, verdict=Verdict.INCONCLUSIVE, summary=summary) for x in found)
+        for item in found:
+            yield replace(item, verdict=Verdict.INCONCLUSIVE, summary=summary, statistic=None)
 
     def _simulated(self, cases: Sequence[_Case], trial: Trial) -> Iterator[Evidence]:
         at_start = "t" in cases[0].spans and cases[0].spans["t"].high == 0
