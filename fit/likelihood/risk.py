@@ -19,6 +19,8 @@ from .terms import IntegratedTerms, Terms
 
 Positions = NDArray[np.int64]
 
+_UNDERFLOW = -700.0
+
 
 @lru_cache(maxsize=64)
 def _logs(process: Process) -> tuple[Formula, Formula]:
@@ -198,21 +200,34 @@ class Exposure:
     ) -> None:
         order = np.argsort(unit, kind="stable")
         self.terms = moments[order].terms(_logs(process)[1], covariates, process.baseline.breaks)
-        self._sum = None
-        if not np.array_equal(unit[order], np.arange(units)):
-            at = unit[order], np.arange(len(unit))
+        self._sum, self._unit, self._units = None, unit[order], units
+        if not np.array_equal(self._unit, np.arange(units)):
+            at = self._unit, np.arange(len(unit))
             self._sum = sparse.csr_array((signs[order], at), shape=(units, len(unit)))
 
     def log(self, values: Values, size: int) -> Floats:
         logs = self.terms.at(values, size)
         if self._sum is None:
             return logs
-        return np.log(np.maximum(self._sum @ np.exp(logs.T), 0)).T
+        parts, shift = self._scaled(logs.T)
+        return (np.log(np.maximum(self._sum @ parts, 0)) + shift).T
+
+    def _scaled(self, logs: Floats) -> tuple[Floats, Floats | float]:
+        """exp(logs), and the log of what each unit's were divided by so as not to underflow.
+
+        A large power of the frailty can make even such a cumulative count.
+        """
+        if not logs.min(initial=0) < _UNDERFLOW:
+            return np.exp(logs), 0.0
+        shift = np.full((self._units, logs.shape[1]), -np.inf)
+        np.maximum.at(shift, self._unit, logs)
+        shift[~np.isfinite(shift)] = 0
+        return np.exp(logs - shift[self._unit]), shift
 
     def pull_back(self, values: Values, weights: Floats, gradient: Gradient) -> None:
         """Add the gradient of the sum of `weights` times `log`."""
         if self._sum is not None:
-            parts = np.exp(self.terms.at(values, len(weights)).T)
+            parts, _ = self._scaled(self.terms.at(values, len(weights)).T)
             totals = self._sum @ parts
             weights = (parts * (self._sum.T @ np.where(totals > 0, weights.T / totals, 0))).T
         self.terms.pull_back(values, weights, gradient)

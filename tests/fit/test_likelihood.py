@@ -130,3 +130,18 @@ def test_frailties_are_drawn_from_their_gamma_law_at_alpha_one(gmpp, variance):
     assert (
         stats.kstest(tied, stats.gamma(eta + 3, scale=1 / (eta + mu(5) + H(5))).cdf).pvalue > 1e-6
     )
+
+
+def test_a_cumulative_below_the_smallest_double_still_counts(gmpp):
+    """Model 1 with no direct effect is the GMPP, but sums its cumulative over spans."""
+    rows = {"id": [1, 1, 2, 2], "time": [1e-7, 2e-7, 0.5, 1], "status": [1, 2, 1, 0]}
+    table = events.read(pd.DataFrame(rows | {"x": [0, 0, 1, 1]}))
+    steep = gmpp.with_values({"alpha": 300, "terminal.baseline.shape": 60}).to_mapping()
+    direct = steep | {"kind": "model1", "terminal": steep["terminal"] | {"count_effect": 0}}
+    found = []
+    for built in map(model.load, (steep, direct)):
+        values = {name: np.array([x]) for name, x in built.values.items()}
+        gradient = {"terminal.baseline.shape": np.zeros(1)}
+        total = Likelihood(Problem.build(table, built))(values, gradient)
+        found.append([total, *gradient.values()])
+    np.testing.assert_allclose(*found, rtol=1e-9, equal_nan=False)
