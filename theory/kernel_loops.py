@@ -194,7 +194,7 @@ def _refuse_lost_walls(s: Floats, d: float, alpha: float, depth: float) -> None:
     """A hazard that underflows at the mode never rises again. NaN where it would have counted."""
     for i in range(LANES):
         log_hazard = s[_LOG_H + i] + alpha * s[_U + i]
-        if -np.inf < log_hazard < 10 - LARGEST and alpha != 0:
+        if -np.inf < log_hazard < 10 - LARGEST:
             wall = -(log_hazard + depth) / alpha
             fall = s[_B + i] * exp_rest(wall) + s[_C + i] * exp_rest(-wall) + d * wall * wall / 2
             if fall - s[_SLOPE + i] * wall < depth:
@@ -307,10 +307,12 @@ def _integrate_lanes(
     else:
         _find_modes(s, law, alpha, k, kappa, None)
     _centre(s, law, alpha, moments, kappa, rows)
-    _refuse_lost_walls(s, d, alpha, depth)
-    curvature, floor, unlike = 0.0, (0.68 * k * depth) ** 2, 0
+    curvature, floor, unlike, faint = 0.0, (0.68 * k * depth) ** 2, 0, 0
     for i in range(LANES):
         curvature = s[_CURVATURE + i] if s[_CURVATURE + i] > curvature else curvature
+        faint += s[_H + i] < 1e-250
+    if faint and alpha != 0:
+        _refuse_lost_walls(s, d, alpha, depth)
     for i in range(LANES):
         unlike += curvature > _UNLIKE**2 * (s[_CURVATURE + i] + floor / (2 * depth))
     if unlike:

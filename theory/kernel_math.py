@@ -55,10 +55,11 @@ def lanes_of(scratch: Floats) -> range:
 
 @inlined
 def polynomial(x: float, coefficients: tuple[float, ...]) -> float:
-    total = 0.0
-    for coefficient in coefficients:
-        total = fused(total, x, coefficient)
-    return total
+    """Horner's rule on the odd and the even powers apart, since one chain waits on itself."""
+    odd, even, square = coefficients[0], coefficients[1], x * x
+    for coefficient in coefficients[2:]:
+        odd, even = even, fused(odd, square, coefficient)
+    return fused(odd, x, even)
 
 
 @inlined
