@@ -16,7 +16,7 @@ from recurra.fit.semiparametric import chain
     ("module", "options"), [(joint, {}), (chain, {"baseline": "gamma-process"})]
 )
 def test_ctrl_c_stops_every_chain(gmpp, monkeypatch, module, options):
-    both, stopped = threading.Barrier(2), []
+    both, stopped = threading.Barrier(2), threading.Semaphore(0)
 
     def interrupted():
         if abandoned := threads._abandoned.get():
@@ -26,13 +26,14 @@ def test_ctrl_c_stops_every_chain(gmpp, monkeypatch, module, options):
         try:
             threads.stop_if_abandoned()
         except CancelledError:
-            stopped.append(True)
+            stopped.release()
             raise
 
     monkeypatch.setattr(module, "stop_if_abandoned", interrupted)
     with pytest.raises(KeyboardInterrupt):
         fit.bayes(sim.simulate(gmpp, 40, seed=1), gmpp, chains=2, jobs=2, **options)
-    assert len(stopped) == 2
+    # A pool that is interrupted while it starts a thread does not join that one.
+    assert all(stopped.acquire(timeout=30) for _ in range(2))
 
 
 def test_draws_do_not_depend_on_the_length_of_a_call(gmpp, monkeypatch):
