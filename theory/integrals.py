@@ -65,11 +65,15 @@ def _as_kernel(law: Law, integrand: Formula) -> tuple[Formula, ...] | None:
 
 
 def _compiled(numbers: Numbers, density: Formula, *arguments: Formula) -> Floats:
-    """`log_kernel`, or NaN if it does not take this density."""
+    """`log_kernel`, or NaN if it does not take this density or these numbers."""
     if power_form(density) or (form := standard_form(density)) is None:
         return np.asarray(np.nan)
+    _, _, hazard, alpha, *_ = given = [numbers.of(x) for x in arguments]
+    # A high power of w can make a hazard count that no double holds.
+    if hazard.scale is not None and np.any(np.abs(alpha.floats) > 10):
+        return np.asarray(np.nan)
     values = {s.name: numbers.of(s).floats for s in _parameters(density)}
-    return log_kernel(form, values, *(numbers.of(x).floats for x in arguments))
+    return log_kernel(form, values, *(x.floats for x in given))
 
 
 @lru_cache(maxsize=256)

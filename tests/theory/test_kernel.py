@@ -118,8 +118,10 @@ def test_a_wide_subject_keeps_its_tail_beside_a_very_narrow_one():
 
 
 @pytest.mark.parametrize("alpha", [2000, -2000])
-def test_a_hazard_that_underflows_at_the_mode_still_kills(gmpp, alpha):
-    steep = gmpp.with_values({"alpha": alpha, "terminal.baseline.shape": 550})
-    expected = sharp_wall(0.5, np.log(0.15) + 550 * np.log(0.3), alpha)
-    found = theory.evaluate(steep, "survival(t)", t=0.3)
+@pytest.mark.parametrize("shape", [550, 1000])
+@pytest.mark.parametrize("t", [0.3, 3])
+def test_a_hazard_beyond_the_range_of_exp_still_counts(gmpp, alpha, shape, t):
+    steep = gmpp.with_values({"alpha": alpha, "terminal.baseline.shape": shape})
+    expected = sharp_wall(0.5, np.log(0.15) + shape * np.log(t), alpha)
+    found = theory.evaluate(steep, "survival(t)", t=t)
     assert np.log(found) == pytest.approx(expected, abs=1e-5)
